@@ -1,0 +1,1 @@
+"""Small tables of facts. README.md gives their sources."""

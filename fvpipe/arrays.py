@@ -1,0 +1,36 @@
+"""Array types and the one normalisation that every layer needs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Matrix: TypeAlias = NDArray[Any]  # float32 and C-contiguous; rows are images, patches or classes
+Vector: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Picture: TypeAlias = NDArray[Any]  # (height, width, 3), RGB, uint8
+
+
+def as_matrix(values: ArrayLike) -> Matrix:
+    return np.ascontiguousarray(values, dtype=np.float32)
+
+
+def inverse_lengths(rows: Matrix) -> Matrix:
+    """1 / length along the last axis, shaped to broadcast. Finite for a zero row."""
+    squared = np.vecdot(rows, rows)[..., None]
+    return 1 / np.sqrt(np.maximum(squared, 1e-30))
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    """Scale to unit length along the last axis. A zero row stays zero."""
+    return rows * inverse_lengths(rows)
+
+
+def signed_sqrt(values: Matrix) -> Matrix:
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover range(total)."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -1,0 +1,1 @@
+"""Manifests and readers that give one Dataset type; downloads; the generated sets."""

@@ -1,0 +1,47 @@
+"""Tables with a row per class: attributes and descriptions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from fvpipe.datasets.dataset import Attributes
+from fvpipe.datasets.images import is_hidden
+from fvpipe.datasets.names import NameIndex, class_column, match_rows
+from fvpipe.errors import FvpipeError, listing
+from fvpipe.storage.sheets import read_sheet, read_text
+
+
+def read_attributes(path: Path, classes: Sequence[str]) -> tuple[tuple[str, ...], Attributes]:
+    """`classes` followed by the sheet's other classes, and the attributes of them all."""
+    sheet = read_sheet(path)
+    rows = match_rows(sheet, classes)
+    named = class_column(sheet)
+    # An unnamed column left of the class names is a row number.
+    columns = [i for i, name in enumerate(sheet.header) if i != named and (name or i > named)]
+    names = tuple(sheet.header[column] for column in columns)
+    place = f"{path}, line {sheet.header_line}"
+    if "" in names:
+        raise FvpipeError(f"{place}: column {columns[names.index('')] + 1} has no name.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise FvpipeError(f"{place}: attribute {listing(repeated)} is repeated.")
+    return tuple(rows), Attributes(names, sheet.numbers(columns)[list(rows.values())])
+
+
+def text_files(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() == ".txt")
+    return sorted(path for path in found if not is_hidden(path.name))
+
+
+def read_descriptions(path: Path, classes: Sequence[str]) -> dict[str, str]:
+    """From a table (class, description) or a folder of <class>.txt; `classes` come first."""
+    if not path.is_dir():
+        sheet = read_sheet(path)
+        texts = sheet.column(sheet.require("description", "text"))
+        return {name: texts[row] for name, row in match_rows(sheet, classes).items()}
+    index, found = NameIndex(classes), {}
+    for file in text_files(path):
+        number = index.find(file.stem, str(file))
+        found[file.stem if number is None else classes[number]] = read_text(file)
+    if missing := [name for name in classes if not found.get(name, "").strip()]:
+        raise FvpipeError(f"{path} has no description (<class>.txt) for {listing(missing)}.")
+    return {name: found[name] for name in classes} | found

@@ -1,0 +1,47 @@
+"""A text corpus or a Wikipedia dump, as sentences in which each class name is one token."""
+
+import bz2
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+from fvpipe.datasets.class_tables import text_files
+from fvpipe.datasets.names import name_key
+from fvpipe.errors import FvpipeError, import_extra
+
+
+def _words(text: str) -> list[str]:
+    # Class lists drop the possessive: "Brewer Blackbird" is "Brewer's blackbird" in prose.
+    return re.findall(r"[^\W_]+", re.sub(r" ?['\u2019]s\b", "", text.casefold()))
+
+
+def class_token(name: str) -> str:
+    return "_".join(_words(name_key(name)))
+
+
+def _lines(path: Path) -> Iterator[str]:
+    opener = bz2.open if path.suffix == ".bz2" else open
+    try:
+        with opener(path, "rt", encoding="utf-8", errors="replace") as file:
+            if ".xml" not in path.name:
+                yield from file
+                return
+            wiki = import_extra("gensim.corpora.wikicorpus", "words")
+            for _, text, _ in wiki.extract_pages(file, filter_namespaces=("0",)):
+                yield from wiki.filter_wiki(text or "").splitlines()
+    except (OSError, EOFError, ParseError, ValueError) as error:
+        raise FvpipeError(f"Cannot read the corpus {path}: {error}") from error
+
+
+def sentences(path: Path, classes: Sequence[str]) -> Iterator[str]:
+    """One tokenised line each. A file named after a class is about it: its lines start with it."""
+    tokens = {class_token(name) for name in classes}
+    phrases = sorted((token.replace("_", " ") for token in tokens), key=len, reverse=True)
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, phrases))})s?\b")
+    for file in text_files(path) if path.is_dir() else [path]:
+        subject = class_token(file.stem)
+        lead = f"{subject} " if subject in tokens else ""
+        for line in _lines(file):
+            if words := " ".join(_words(line)):
+                yield lead + pattern.sub(lambda match: match[1].replace(" ", "_"), words)

@@ -1,0 +1,97 @@
+"""The one type that every data set becomes."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Mask, Matrix
+from fvpipe.datasets.images import Box, ImageFile
+from fvpipe.datasets.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Attributes:
+    names: tuple[str, ...]
+    values: Matrix  # (n_classes, n_attributes)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Everything about labels and splits that a protocol needs."""
+
+    labels: Indices  # (n_images,)
+    unseen: Mask  # (n_classes,): the zero-shot test classes, and classes without images
+    held_out: Mask  # (n_images,): the test images of the full protocol
+    reserve_held_out: bool = False  # zero-shot training leaves them out too, as Xian's split does
+    more_labels: dict[int, tuple[int, ...]] = field(default_factory=dict)  # by image
+
+    @property
+    def always_training(self) -> Indices:
+        """The images that no protocol tests on: all that a vocabulary may see."""
+        return np.flatnonzero(~self.unseen[self.labels] & ~self.held_out)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        arrays = (self.labels.astype("<i8"), self.unseen, self.held_out)
+        rest = repr((self.reserve_held_out, sorted(self.more_labels.items()))).encode()
+        return hashlib.sha256(b"|".join([*(a.tobytes() for a in arrays), rest])).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a layout's reader finds on disk, before any split."""
+
+    folder: Path
+    classes: tuple[str, ...]
+    paths: tuple[str, ...]  # relative to `folder`
+    labels: Indices
+    held_out: Mask | None = None  # None: half of each class
+    attributes: Attributes | None = None
+    boxes: dict[str, Box] = field(default_factory=dict)
+    more_labels: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    unseen: tuple[str, ...] = ()
+    title: str = ""  # with `note`, replaces the manifest's when the images are not the usual ones
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    manifest: Manifest  # its paths are absolute
+    split: str
+    folder: Path
+    classes: tuple[str, ...]
+    paths: tuple[str, ...]
+    labelling: Labelling
+    attributes: Attributes | None = None
+    boxes: dict[str, Box] = field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def title(self) -> str:
+        return self.manifest.title or self.name
+
+    def image_files(self, rows: Sequence[int] | Indices) -> list[ImageFile]:
+        paths = [self.paths[row] for row in rows]
+        return [ImageFile(f"{self.folder}/{path}", self.boxes.get(path)) for path in paths]
+
+    def without(self, dropped: Sequence[int]) -> "Dataset":
+        old = self.labelling
+        kept = np.setdiff1d(np.arange(len(self.paths)), dropped)
+        more = {new: old.more_labels[row] for new, row in enumerate(kept) if row in old.more_labels}
+        labelling = replace(
+            old, labels=old.labels[kept], held_out=old.held_out[kept], more_labels=more
+        )
+        return replace(
+            self,
+            paths=tuple(self.paths[row] for row in kept),
+            labelling=labelling,
+            skipped=tuple(self.paths[row] for row in dropped),
+        )

@@ -1,0 +1,100 @@
+"""Finding image files, and decoding them to the picture that a person sees."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fvpipe.arrays import Picture
+from fvpipe.errors import FvpipeError
+
+MAX_PIXELS = 150_000_000
+# Formats that Pillow decodes by itself: EPS, for one, would start Ghostscript.
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif")
+SUFFIXES_SEEN = (*SUFFIXES, ".ppm", ".pgm", ".jp2", ".heic", ".heif", ".avif")  # never lost quietly
+Box = tuple[float, float, float, float]  # x, y, width, height, in the upright image
+
+
+class UnreadableImage(FvpipeError):
+    pass
+
+
+class ImageFile(NamedTuple):
+    path: str
+    box: Box | None = None
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def find_images(folder: Path) -> list[str]:
+    """Images at any depth below `folder`, as sorted relative paths."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:  # a link that loops
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        prefix = "" if parent == str(folder) else f"{Path(parent).relative_to(folder).as_posix()}/"
+        images = (name for name in names if name.lower().endswith(SUFFIXES_SEEN))
+        found += [prefix + name for name in images if not is_hidden(name)]
+    return sorted(found)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Image.Image]:
+    too_large = f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise UnreadableImage(too_large)
+            yield image
+    except UnreadableImage:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(too_large) from error
+    except Image.UnidentifiedImageError as error:
+        raise UnreadableImage(f"{path}: empty, or not {', '.join(FORMATS)}") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnreadableImage(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def check_image(path: str) -> None:
+    """Decode as cheaply as the format allows, to find a damaged file before work starts."""
+    with _opened(path) as image:
+        image.draft("L", (1, 1))
+        image.load()
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        values = np.nan_to_num(np.asarray(image))
+        image = Image.fromarray(values * 255 if values.max() <= 1 else values)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def read_image(file: ImageFile) -> Picture:
+    with _opened(file.path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        pixels = np.asarray(_to_rgb(image))
+    if file.box is None:
+        return pixels
+    x, y, width, height = file.box
+    left, top, right, bottom = (max(round(edge), 0) for edge in (x, y, x + width, y + height))
+    crop = pixels[top:bottom, left:right]
+    if not crop.size:
+        raise UnreadableImage(f"{file.path}: its box {file.box} holds none of the image")
+    return np.ascontiguousarray(crop)

@@ -1,0 +1,98 @@
+"""A manifest and a split's name -> a Dataset."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fvpipe.arrays import Mask
+from fvpipe.datasets import demo, digits, folders, official, scene_text, xlsa17
+from fvpipe.datasets.class_tables import read_attributes, read_descriptions
+from fvpipe.datasets.dataset import Dataset, Labelling, Listing
+from fvpipe.datasets.manifest import Manifest, SplitSpec
+from fvpipe.datasets.names import NameIndex
+from fvpipe.errors import FvpipeError, listing, look_up
+from fvpipe.storage.sheets import read_sheet
+
+log = logging.getLogger(__name__)
+
+# A reader takes the manifest, the data set's root, and a folder for anything that it generates.
+LAYOUTS: dict[str, Callable[[Manifest, Path, Path], Listing]] = {
+    "folders": folders.read_folders,
+    "cub": official.read_cub,
+    "awa2": official.read_awa2,
+    "xlsa17": xlsa17.read_xlsa17,
+    "demo": demo.read_demo,
+    "digits": digits.read_digits,
+    "words": scene_text.read_words,
+}
+
+
+def _half_of_each_class(found: Listing) -> Mask:
+    """Chosen by file name, so neither the pixels nor the folder's location matter."""
+    names = [path.rsplit("/", 1)[-1].encode(errors="replace") for path in found.paths]
+    order = np.lexsort(([hashlib.sha256(name).hexdigest() for name in names], found.labels))
+    sorted_labels = found.labels[order]
+    held_out = np.empty(len(order), bool)
+    held_out[order] = (np.arange(len(order)) - sorted_labels.searchsorted(sorted_labels)) % 2 == 1
+    return held_out
+
+
+def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
+    """Attributes and descriptions may add classes that have no images."""
+    classes, attributes = found.classes, found.attributes
+    if manifest.attributes:
+        classes, attributes = read_attributes(Path(manifest.attributes), classes)
+    elif manifest.descriptions and attributes is None:
+        classes = tuple(read_descriptions(Path(manifest.descriptions), classes))
+    if added := classes[len(found.classes) :]:
+        log.info("No images of %s: described only.", listing(added, 5))
+    return replace(found, classes=classes, attributes=attributes)
+
+
+def _labelling(found: Listing, manifest: Manifest, split: str) -> Labelling:
+    own = SplitSpec(found.unseen or manifest.unseen)
+    only_declared = manifest.layout == "xlsa17"
+    spec = look_up(({} if only_declared else {"standard": own}) | manifest.splits, split, "split")
+    held_out = _half_of_each_class(found) if found.held_out is None else found.held_out
+    seen_test = None
+    if spec.xlsa17:
+        unseen, seen_test = xlsa17.read_split(Path(spec.xlsa17), found, only_declared)
+        if seen_test is not None:
+            held_out = np.where(unseen[found.labels], held_out, seen_test)
+    else:
+        index, place = NameIndex(found.classes), f'The manifest of "{manifest.name}", `unseen`'
+        numbers = [index.require(name, place) for name in spec.unseen]
+        unseen = np.isin(np.arange(len(found.classes)), numbers)
+
+    labels, more_labels = found.labels.copy(), {}
+    for row, others in found.more_labels.items():
+        # An image that shows an unseen class is a test image, whatever else it shows.
+        first, *rest = sorted((int(labels[row]), *others), key=lambda label: not unseen[label])
+        labels[row], more_labels[row] = first, tuple(rest)
+    shown = [*labels.tolist(), *(label for each in more_labels.values() for label in each)]
+    unseen |= ~np.isin(np.arange(len(unseen)), shown)
+    if np.count_nonzero(~unseen) < 2:
+        raise FvpipeError(f'"{manifest.name}" needs images of two or more classes not in `unseen`.')
+    # A user who marks images as test images expects no protocol to train on them.
+    reserve = seen_test is not None or (bool(manifest.labels) and found.held_out is not None)
+    return Labelling(labels, unseen, held_out, reserve, more_labels)
+
+
+def load_dataset(manifest: Manifest, root: Path, scratch: Path, split: str | None) -> Dataset:
+    manifest = manifest.anchored(root)
+    found = look_up(LAYOUTS, manifest.layout, "layout")(manifest, root, scratch)
+    found = _with_class_tables(found, manifest)
+    if found.title:
+        manifest = replace(manifest, title=found.title, note=found.note)
+    boxes = found.boxes
+    if manifest.boxes:
+        boxes = folders.read_boxes(read_sheet(Path(manifest.boxes)), found.paths)
+    split = split or (next(iter(manifest.splits)) if manifest.layout == "xlsa17" else "standard")
+    labelling = _labelling(found, manifest, split)
+    return Dataset(
+        manifest, split, found.folder, found.classes, found.paths, labelling, found.attributes, boxes
+    )

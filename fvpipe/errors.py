@@ -1,0 +1,50 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class FvpipeError(ValueError):
+    """Bad input or an impossible request. The message names the place, the cause and a remedy."""
+
+
+class MissingInput(FvpipeError):
+    """The data set lacks something that a run needs. A report leaves that cell empty."""
+
+
+def nearest_hint(name: str, known: Iterable[str]) -> str:
+    """' Did you mean "x"?' for the known name nearest to `name`, or nothing."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def look_up(entries: Mapping[str, T], name: str, kind: str) -> T:
+    """The declared entry called `name`."""
+    if name not in entries:
+        hint = nearest_hint(name, entries)
+        raise FvpipeError(f'Unknown {kind} "{name}".{hint} Choose from: {", ".join(entries)}.')
+    return entries[name]
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    """Quoted names for a message, cut short when there are many."""
+    quoted = [f'"{name}"' for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingInput(
+            f'This needs the "{extra}" extra ({error}). '
+            f'In the fvpipe source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,31 @@
+"""A pretrained image network as features (extra: deep)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fvpipe.arrays import Matrix, Picture, unit_rows
+from fvpipe.pretrained import load_pretrained
+
+
+@cache
+def _load(name: str) -> tuple[Any, Any]:
+    return load_pretrained(name, "AutoImageProcessor")
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str  # a hub name or a folder
+    size: int = 2048  # only sizes the disk and memory estimates
+
+    def __call__(self, images: Sequence[Picture]) -> Matrix:
+        """The network's pooled output after its own preprocessing, of unit length."""
+        prepare, network = _load(self.name)
+        pictures = [Image.fromarray(image) for image in images]
+        inputs = prepare(pictures, return_tensors="pt").to(network.device)
+        pooled = network(**inputs).pooler_output.flatten(1)
+        return unit_rows(pooled.cpu().numpy().astype(np.float32))

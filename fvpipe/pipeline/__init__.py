@@ -1,0 +1,1 @@
+"""The cached stages, the work folder and parallel execution."""

@@ -1,0 +1,36 @@
+"""A file appears whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fvpipe.errors import FvpipeError
+
+UNFINISHED = ".fvpipe-part"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name beside `path`, and rename it into place on success."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise FvpipeError(
+            f"Cannot write {path}: {cause}. Finished work is kept; fix this and run again."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with writing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,1 @@
+"""Data sets, recipes, methods and the grid of each table, as TOML."""
