@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TypeVar
 
@@ -39,12 +40,15 @@ def listing(names: Iterable[str], most: int = 20) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a library that only an extra installs."""
-    try:
-        return import_module(module)
-    except ImportError as error:
+def require_extra(module: str, extra: str) -> None:
+    """Check, without importing it, for a library that only an extra installs."""
+    if find_spec(module.partition(".")[0]) is None:
         raise MissingInput(
-            f'This needs the "{extra}" extra ({error}). '
-            f'In the fvpipe source folder, run: pip install ".[{extra}]"'
-        ) from error
+            f'This needs the "{extra}" extra. In the fvpipe source folder, run: '
+            f'pip install ".[{extra}]"'
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    require_extra(module, extra)
+    return import_module(module)

@@ -1,7 +1,7 @@
 """Class hierarchies: a child-parent table, or synsets with a WordNet folder."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,6 +53,17 @@ class WordNet:
         return parents
 
 
+def attach_classes(wordnet: WordNet, offsets: dict[str, str]) -> Parents:
+    """A class takes its synset's place. Classes that share a synset become its children."""
+    uses = Counter(offsets.values())
+    renamed = {wordnet.name(o): name for name, o in offsets.items() if uses[o] == 1}
+    parents = {
+        renamed.get(node, node): [renamed.get(parent, parent) for parent in above]
+        for node, above in wordnet.parents_above(list(uses)).items()
+    }
+    return parents | {name: [wordnet.name(o)] for name, o in offsets.items() if uses[o] > 1}
+
+
 def _from_synsets(path: Path, folder: Path, classes: Sequence[str]) -> Parents:
     sheet, wordnet, index = read_sheet(path), WordNet(folder), NameIndex(classes)
     offsets = {}
@@ -64,8 +75,7 @@ def _from_synsets(path: Path, folder: Path, classes: Sequence[str]) -> Parents:
             if (offset := wordnet.find(synset)) is None:
                 raise FvpipeError(f'{path}, line {line}: {folder} has no noun synset "{synset}".')
             offsets[classes[number]] = offset
-    leaves = {name: [wordnet.name(offset)] for name, offset in offsets.items()}
-    return wordnet.parents_above(list(offsets.values())) | leaves
+    return attach_classes(wordnet, offsets)
 
 
 def _from_table(path: Path, classes: Sequence[str]) -> Parents:

@@ -1,0 +1,1 @@
+"""Protocols, model selection, metrics and the `train` stage."""

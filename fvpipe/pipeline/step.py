@@ -40,6 +40,9 @@ class Stored:
     def read(self, only: str | tuple[str, ...] = "") -> Record:
         return read_record(self.path, self.stage, only)
 
+    def facts(self) -> dict[str, Any]:
+        return self.read(()).facts
+
     def is_whole(self) -> bool:
         try:
             # HDF5 knows its own length, so opening finds a truncated file.

@@ -116,7 +116,8 @@ def read_record(path: Path, kind: str, only: str | tuple[str, ...] = "") -> Reco
             arrays[name] = read_array(item)
 
     with open_record(path, kind) as file:
-        file.visititems(collect)
+        if only != ():
+            file.visititems(collect)
         return Record(json.loads(file.attrs["facts"]), arrays)
 
 
