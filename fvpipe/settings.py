@@ -2,7 +2,7 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.resources import files
 from types import UnionType
@@ -20,9 +20,7 @@ def shipped(name: str) -> dict[str, Any]:
     return tomllib.loads((files("fvpipe.manifests") / f"{name}.toml").read_text("utf-8"))
 
 
-@cache
-def _field_types(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
+_field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def _convert(kind: Any, value: Any, place: str) -> Any:

@@ -1,0 +1,1 @@
+"""The Python interface, and the portable model that `predict` and `search` use."""

@@ -1,0 +1,62 @@
+"""The command line: parse, call, print.
+
+Commands import what they run when they run, which keeps `fvpipe --help` instant.
+"""
+
+import errno
+import logging
+import os
+from typing import Any
+
+import click
+
+from fvpipe import __version__
+from fvpipe.cli import cache, data, features, models, report, train
+from fvpipe.errors import FvpipeError
+from fvpipe.threads import ONE_THREAD
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in pipeline order
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FvpipeError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Lower --jobs or --memory.") from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly, as `| head` expects
+                raise
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Finished work is kept; run it again to go on.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fvpipe")
+def main() -> None:
+    """From images to zero-shot classifiers, and to the tables of Akata et al. (2016).
+
+    Each stage first runs whatever it needs that is not in the cache. With no --dataset, a command
+    acts on every data set that the work folder has been given, or on the synthetic demo.
+    """
+    os.environ.update(ONE_THREAD)  # before numpy is imported
+    log = logging.getLogger("fvpipe")
+    log.handlers[:] = [_Notices()]
+    log.setLevel(logging.INFO)
+
+
+for command in (
+    data.fetch, data.init, features.extract, features.fit, features.encode, features.embed,
+    train.train, report.report, models.predict, models.search, cache.status, cache.clean,
+):  # fmt: skip
+    main.add_command(command)

@@ -34,6 +34,10 @@ class Labelling:
         """The images that no protocol tests on: all that a vocabulary may see."""
         return np.flatnonzero(~self.unseen[self.labels] & ~self.held_out)
 
+    @property
+    def has_unseen_images(self) -> bool:
+        return bool(self.unseen[self.labels].any())
+
     @cached_property
     def fingerprint(self) -> str:
         arrays = (self.labels.astype("<i8"), self.unseen, self.held_out)
@@ -61,14 +65,23 @@ class Listing:
 @dataclass(frozen=True)
 class Dataset:
     manifest: Manifest  # its paths are absolute
+    listing: Listing  # all that was found, with any skipped images
     split: str
-    folder: Path
-    classes: tuple[str, ...]
     paths: tuple[str, ...]
     labelling: Labelling
-    attributes: Attributes | None = None
-    boxes: dict[str, Box] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        return self.listing.folder
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.listing.classes
+
+    @property
+    def attributes(self) -> Attributes | None:
+        return self.listing.attributes
 
     @property
     def name(self) -> str:
@@ -80,7 +93,7 @@ class Dataset:
 
     def image_files(self, rows: Sequence[int] | Indices) -> list[ImageFile]:
         paths = [self.paths[row] for row in rows]
-        return [ImageFile(f"{self.folder}/{path}", self.boxes.get(path)) for path in paths]
+        return [ImageFile(f"{self.folder}/{path}", self.listing.boxes.get(path)) for path in paths]
 
     def without(self, dropped: Sequence[int]) -> "Dataset":
         old = self.labelling

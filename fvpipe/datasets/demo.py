@@ -28,7 +28,7 @@ def _mutated(traits: Traits, count: int, rng: np.random.Generator) -> Traits:
 
 def _evolve(rng: np.random.Generator) -> dict[str, Traits]:
     """Traits drift down the tree, so that relatives look alike."""
-    species = {}
+    species: dict[str, Traits] = {}
     for genera in FAMILIES.values():
         family = {trait: str(rng.choice(options)) for trait, options in TRAITS.items()}
         for genus in genera:

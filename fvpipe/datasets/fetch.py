@@ -41,7 +41,9 @@ def _files(archive: Path) -> Iterator[Member]:
         with tarfile.open(archive) as tar:
             for item in tar:
                 if not item.isdir():
-                    yield Member(item.name, item.size, item.isfile(), partial(tar.extractfile, item))
+                    yield Member(
+                        item.name, item.size, item.isfile(), partial(tar.extractfile, item)
+                    )
 
 
 def _check(archive: Path, folder: Path) -> int:
@@ -50,7 +52,9 @@ def _check(archive: Path, folder: Path) -> int:
     for count, member in enumerate(_files(archive), 1):
         path = PureWindowsPath(member.name)  # it knows both separators, and drives
         if not member.is_plain or path.anchor or ".." in path.parts:
-            raise FvpipeError(f'{archive}: "{member.name}" is a link or leaves its folder; refused.')
+            raise FvpipeError(
+                f'{archive}: "{member.name}" is a link or leaves its folder; refused.'
+            )
         total += member.size
         if total > MAX_BYTES or count > MAX_MEMBERS:
             raise FvpipeError(f"{archive} is over the limit of 200 GB or 2 million files.")
@@ -71,7 +75,7 @@ def unpack(archive: Path, folder: Path) -> None:
                 target = Path(staging, member.name)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
-                    shutil.copyfileobj(member.open(), file)  # type: ignore[misc]
+                    shutil.copyfileobj(member.open(), file)  # type: ignore[arg-type]
                 progress.update(member.size)
             for item in Path(staging).iterdir():
                 if (folder / item.name).exists():

@@ -75,7 +75,7 @@ def check_image(path: str) -> None:
         image.load()
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     elif image.mode == "F":
@@ -89,7 +89,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 def read_image(file: ImageFile) -> Picture:
     with _opened(file.path) as image:
         ImageOps.exif_transpose(image, in_place=True)
-        pixels = np.asarray(_to_rgb(image))
+        pixels = np.asarray(to_rgb(image))
     if file.box is None:
         return pixels
     x, y, width, height = file.box

@@ -14,7 +14,7 @@ from fvpipe.datasets.class_tables import read_attributes, read_descriptions
 from fvpipe.datasets.dataset import Dataset, Labelling, Listing
 from fvpipe.datasets.manifest import Manifest, SplitSpec
 from fvpipe.datasets.names import NameIndex
-from fvpipe.errors import FvpipeError, listing, look_up
+from fvpipe.errors import FvpipeError, MissingInput, listing, look_up
 from fvpipe.storage.sheets import read_sheet
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ LAYOUTS: dict[str, Callable[[Manifest, Path, Path], Listing]] = {
 def _half_of_each_class(found: Listing) -> Mask:
     """Chosen by file name, so neither the pixels nor the folder's location matter."""
     names = [path.rsplit("/", 1)[-1].encode(errors="replace") for path in found.paths]
-    order = np.lexsort(([hashlib.sha256(name).hexdigest() for name in names], found.labels))
+    hashes = np.array([hashlib.sha256(name).hexdigest() for name in names])
+    order = np.lexsort((hashes, found.labels))
     sorted_labels = found.labels[order]
     held_out = np.empty(len(order), bool)
     held_out[order] = (np.arange(len(order)) - sorted_labels.searchsorted(sorted_labels)) % 2 == 1
@@ -56,7 +57,10 @@ def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
 def _labelling(found: Listing, manifest: Manifest, split: str) -> Labelling:
     own = SplitSpec(found.unseen or manifest.unseen)
     only_declared = manifest.layout == "xlsa17"
-    spec = look_up(({} if only_declared else {"standard": own}) | manifest.splits, split, "split")
+    splits = ({} if only_declared else {"standard": own}) | manifest.splits
+    if split not in splits:
+        raise MissingInput(f'"{manifest.name}" has no split "{split}", only {listing(splits)}.')
+    spec = splits[split]
     held_out = _half_of_each_class(found) if found.held_out is None else found.held_out
     seen_test = None
     if spec.xlsa17:
@@ -88,11 +92,12 @@ def load_dataset(manifest: Manifest, root: Path, scratch: Path, split: str | Non
     found = _with_class_tables(found, manifest)
     if found.title:
         manifest = replace(manifest, title=found.title, note=found.note)
-    boxes = found.boxes
     if manifest.boxes:
         boxes = folders.read_boxes(read_sheet(Path(manifest.boxes)), found.paths)
+        found = replace(found, boxes=boxes)
+    return split_dataset(manifest, found, split)
+
+
+def split_dataset(manifest: Manifest, found: Listing, split: str | None) -> Dataset:
     split = split or (next(iter(manifest.splits)) if manifest.layout == "xlsa17" else "standard")
-    labelling = _labelling(found, manifest, split)
-    return Dataset(
-        manifest, split, found.folder, found.classes, found.paths, labelling, found.attributes, boxes
-    )
+    return Dataset(manifest, found, split, found.paths, _labelling(found, manifest, split))

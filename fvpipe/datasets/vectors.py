@@ -28,17 +28,19 @@ def read_mat(path: Path, *names: str, optional: tuple[str, ...] = ()) -> dict[st
     return {name: fields[name] for name in wanted if name in fields}
 
 
-def _checked(path: Path, values: Any, n_images: int) -> Any:
-    if getattr(values, "ndim", 0) != 2 or len(values) != n_images or values.dtype.kind not in "fiu":
+def _checked(path: Path, values: Any, n_images: int | None) -> Any:
+    shape: tuple[int, ...] = getattr(values, "shape", ())
+    if len(shape) != 2 or 0 in shape or values.dtype.kind not in "fiu":
+        raise FvpipeError(f"{path}: `features` must be a matrix of numbers, one row per image.")
+    if n_images not in (None, shape[0]):
         raise FvpipeError(
-            f"{path}: the features must be a matrix of numbers with one row for each of the "
-            f"{n_images} images; their shape is {getattr(values, 'shape', 'none')}."
+            f"{path} has {shape[0]} rows of features, but there are {n_images} images."
         )
     return values
 
 
 @contextmanager
-def open_vectors(path: Path, n_images: int) -> Iterator[Any]:
+def open_vectors(path: Path, n_images: int | None) -> Iterator[Any]:
     """An (n_images, n_dims) matrix that is read as it is sliced, where the format allows."""
     if path.suffix.lower() == ".mat":
         yield _checked(path, read_mat(path, "features")["features"].T, n_images)

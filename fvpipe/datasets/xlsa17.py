@@ -10,7 +10,7 @@ from fvpipe.datasets.dataset import Attributes, Listing
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import NameIndex
 from fvpipe.datasets.vectors import read_mat
-from fvpipe.errors import FvpipeError, listing
+from fvpipe.errors import FvpipeError, MissingInput, listing
 
 
 def _from_one(values: Any, count: int, place: str) -> Indices:
@@ -32,7 +32,7 @@ def _locate(path: Path) -> Path:
     for candidate in (path, nested):
         if candidate.exists():
             return candidate
-    raise FvpipeError(f"{path} is missing. Put the xlsa17 folder there: fvpipe fetch xlsa17")
+    raise MissingInput(f"{path} is missing. Put the xlsa17 folder there: fvpipe fetch xlsa17")
 
 
 def _rows_by_name(path: Path, paths: tuple[str, ...]) -> Indices:

@@ -1,4 +1,4 @@
-"""Encodings and normalisations of an embedding (section 3.2), kept so as to apply to new classes."""
+"""Encodings and normalisations of an embedding (section 3.2), which new classes can reuse."""
 
 from dataclasses import dataclass
 

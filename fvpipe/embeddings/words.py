@@ -13,7 +13,7 @@ WORDS_TO_READ = 3_000_000  # a small corpus is read several times over
 
 
 def skip_gram(sentences: Iterable[list[str]], tokens: Sequence[str], n_dims: int) -> Matrix:
-    """The vectors of `tokens`, trained with hierarchical softmax. `sentences` is read repeatedly."""
+    """The vectors of `tokens`, trained with hierarchical softmax. `sentences` is reread."""
     gensim, wanted = import_extra("gensim", "words"), set(tokens)
 
     def keep_classes(word: str, count: int, min_count: int) -> int:

@@ -1,5 +1,6 @@
 """Which store a run uses, and how much memory it takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fvpipe.experiments.run import Run
@@ -22,10 +23,12 @@ class Capacity:
     disk: int
 
 
-def capacity(
-    run: Run, n_images: int, n_dims: int, n_classes: int, n_embedding: int, budget: int
-) -> Capacity:
-    """The Gram store, unless it does not fit in `budget` or costs more than streaming."""
+def capacity(run: Run, vectors: Sequence[int], embedding: Sequence[int], budget: int) -> Capacity:
+    """The Gram store, unless it does not fit in `budget` or costs more than streaming.
+
+    `vectors` and `embedding` are the shapes of those two matrices.
+    """
+    (n_images, n_dims), (n_classes, n_embedding) = vectors, embedding
     n_outputs = n_classes if n_classes <= 512 else n_embedding
     if run.compatibility != "bilinear":
         n_outputs = max(n_outputs, n_embedding)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fvpipe.arrays import Mask, Matrix
+from fvpipe.arrays import Mask, Matrix, Vector
 from fvpipe.datasets.dataset import Labelling
 from fvpipe.experiments import metrics
 from fvpipe.experiments.protocols import Fold, Task
@@ -15,11 +15,11 @@ from fvpipe.storage.records import Record
 TOP_IMAGES = 4  # kept for each attribute, for Figure 4
 
 
-def _figures(task: Task, scores: Matrix, correct: Mask, truth: metrics.Truth) -> dict[str, float]:
+def _figures(task: Task, scores: Matrix, credit: Vector, truth: metrics.Truth) -> dict[str, float]:
     n_candidates = len(task.candidates) if task.lexicon is None else task.lexicon.sum(1).mean()
     figures = {
-        "accuracy": 100 * correct.mean(),
-        "class_accuracy": metrics.class_accuracy(correct, truth.labels),
+        "accuracy": 100 * credit.mean(),
+        "class_accuracy": metrics.class_accuracy(credit, truth.labels),
         "chance": 100 / n_candidates,
     }
     if task.lexicon is None:
@@ -29,7 +29,7 @@ def _figures(task: Task, scores: Matrix, correct: Mask, truth: metrics.Truth) ->
         is_seen = task.seen[truth.labels]
         for name, side in (("seen", is_seen), ("unseen", ~is_seen)):
             if side.any():
-                figures[name] = metrics.class_accuracy(correct[side], truth.labels[side])
+                figures[name] = metrics.class_accuracy(credit[side], truth.labels[side])
         if "seen" in figures and "unseen" in figures:
             figures["harmonic"] = metrics.harmonic_mean(figures["seen"], figures["unseen"])
     return figures
@@ -57,13 +57,14 @@ def evaluate(
         if task.seen is not None:
             fold_scores = fold_scores - np.float32(facts["seen_offset"]) * task.seen
         if len(task.test):
-            best, correct = metrics.predictions(fold_scores, truth)
-            figures.append(_figures(task, fold_scores, correct, truth))
-            outcomes.append([task.test, labelling.labels[task.test], task.candidates[best], correct])
+            best, credit = metrics.predictions(fold_scores, truth)
+            figures.append(_figures(task, fold_scores, credit, truth))
+            outcomes.append([task.test, labelling.labels[task.test], task.candidates[best], credit])
     if figures:
         facts |= {name: float(np.mean([each[name] for each in figures])) for name in figures[0]}
-        names = ("images", "labels", "predicted", "correct")
-        arrays |= {f"test/{k}": row for k, row in zip(names, np.hstack(outcomes), strict=True)}
+        names = ("images", "labels", "predicted", "credit")
+        columns = map(np.concatenate, zip(*outcomes, strict=True))
+        arrays |= {f"test/{name}": column for name, column in zip(names, columns, strict=True)}
     final = folds[0].final
     facts |= {"n_train": len(final.train), "n_test": len(final.test)}
     return Record(facts, arrays | {"candidates": final.candidates})

@@ -76,6 +76,13 @@ class Experiment:
             raise Request(self.stages).missing("attributes", "--attributes TABLE.csv")
         return len(self.dataset.attributes.names)
 
+    def _check_reduction(self, run: Run) -> None:
+        svd, sample = run.transform.svd, run.transform.sample
+        if (svd or sample) and run.sources[0] == "attributes":
+            most = min(self.n_attributes(), len(self.dataset.classes) if svd else sample)
+            if max(svd, sample) > most:
+                raise MissingInput(f"The attributes give at most {most} dimensions.")
+
     def _step(self, run: Run, inputs: dict[str, Any], make: Any, **sizes: Any) -> Step:
         labelling, pool = self.dataset.labelling, self.dataset.manifest.shots_pool
         inputs = inputs | {"settings": run.essence, "split": [labelling.fingerprint, pool]}
@@ -101,6 +108,7 @@ class Experiment:
         dataset, features = self.dataset, self.stages.features(run.features)
         if run.protocol in ("few-shot", "generalized"):  # refuse now what the images cannot give
             draw_folds(run, dataset.labelling, dataset.manifest.shots_pool)
+        self._check_reduction(run)
         names, warm, tuned = run.sources, None, None
         if run.settings_seed is not None:
             tuned = self.plan(replace(run, seed=run.settings_seed, settings_seed=None))
@@ -114,9 +122,11 @@ class Experiment:
             sources |= {name: self.source(name, warm.run) for name in warm.run.sources}
         embeddings = [step for variants in sources.values() for step in variants.values()]
         n_classes = len(dataset.classes)
-        n_embedding = sum(max(s.disk for s in v.values()) for v in sources.values()) // (4 * n_classes)
-        shape = (len(dataset.paths), features.size, n_classes, n_embedding)
-        room = capacity(run, *shape, self.stages.workspace.memory)
+        n_embedding = sum(max(s.disk for s in v.values()) for v in sources.values()) // (
+            4 * n_classes
+        )
+        shapes = (len(dataset.paths), features.size), (n_classes, n_embedding)
+        room = capacity(run, *shapes, self.stages.workspace.memory)
         job = Job(
             run,
             dataset.labelling,

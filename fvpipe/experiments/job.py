@@ -81,7 +81,9 @@ class Job:
             validation_scores += [trainer.fit(choices[-1], task)[1] for task in calibrated]
             fitted, fold_scores = trainer.fit(choices[-1], trainer.fold.final)
             scores.append(fold_scores)
-        result = evaluate([each.fold for each in trainers], self.labelling, scores, validation_scores)
+        result = evaluate(
+            [each.fold for each in trainers], self.labelling, scores, validation_scores
+        )
         extras = self._extras(trainers[-1], choices[-1], fitted)
         facts = {
             "choices": [asdict(choice) for choice in choices],

@@ -1,4 +1,4 @@
-"""Measures of a matrix of scores, in per cent. A tie never favours the true class."""
+"""Measures of class scores, in per cent. A tie earns what a blind guess among the tied would."""
 
 from dataclasses import dataclass, field
 
@@ -21,29 +21,24 @@ class Truth:
         return relevant
 
 
-def predictions(scores: Matrix, truth: Truth) -> tuple[Indices, Mask]:
-    """Each image's best class, and whether it is right. `scores` is restored on return."""
-    rows, labels = np.arange(len(scores)), truth.labels.copy()
-    more = [(row, label) for row, each in truth.more_labels.items() for label in each]
-    for row, label in more:
-        labels[row] = max(labels[row], label, key=scores[row].__getitem__)
-    true = tuple(np.append([rows, truth.labels], np.array(more, int).reshape(-1, 2).T, axis=1))
-    best_true, saved = scores[rows, labels], scores[true]
-    scores[true] = -np.inf
-    rivals = scores.argmax(axis=1)
-    correct = best_true > scores[rows, rivals]
-    scores[true] = saved
-    return np.where(correct, labels, rivals), correct
+def predictions(scores: Matrix, truth: Truth) -> tuple[Indices, Vector]:
+    """Each image's best class, and its credit: 1 if right, 1 / k if among k that tie for best."""
+    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+    tied = scores == scores[rows, best, None]
+    hits = tied[rows, truth.labels].astype(float)
+    for row, more in truth.more_labels.items():
+        hits[row] += tied[row, more].sum()
+    return best, hits / np.maximum(np.count_nonzero(tied, axis=1), 1)
 
 
 def class_shares(labels: Indices) -> Vector:
     """Weights of the images under which every class counts equally. They sum to 100."""
     counts = np.bincount(labels)
-    return 100 / (counts[labels] * max(np.count_nonzero(counts), 1))
+    return 100 / (counts[labels] * np.count_nonzero(counts))
 
 
-def class_accuracy(correct: Mask, labels: Indices) -> float:
-    return float(class_shares(labels) @ correct)
+def class_accuracy(credit: Vector, labels: Indices) -> float:
+    return float(class_shares(labels) @ credit)
 
 
 def harmonic_mean(seen: Vector | float, unseen: Vector | float) -> Vector:

@@ -110,7 +110,9 @@ def most_shots(labelling: Labelling, pool: int) -> int:
 
 def few_shot(draw: Draw) -> list[Fold]:
     if draw.shots > (most := most_shots(draw.labelling, draw.pool)):
-        raise MissingInput(f"The unseen classes allow at most {max(most, 0)} shots, not {draw.shots}.")
+        raise MissingInput(
+            f"The unseen classes allow at most {max(most, 0)} shots, not {draw.shots}."
+        )
     final = _with_shots(draw, draw.seen_images, np.flatnonzero(draw.is_unseen))
     validation = [_with_shots(draw, *split) for split in draw.class_splits(draw.seen_images)]
     return [Fold(final, [task for task in validation if len(task.test)])]

@@ -75,7 +75,8 @@ def _refusals(run: Run) -> dict[str, bool]:
             untrained and run.compatibility in LEARNS_PHI
         ),
         "One-vs-rest SVMs learn one classifier per class: use --embedding identity": (
-            run.objective == "svm" and (run.embedding != "identity" or run.transform != TransformSpec())
+            run.objective == "svm"
+            and (run.embedding != "identity" or run.transform != TransformSpec())
         ),
         "Matching needs classes in the images' own space: use --embedding synthesis": (
             run.compatibility == "match"
@@ -109,8 +110,8 @@ def declare_run(manifest: Manifest, **options: Any) -> Run:
         entry = {name: value for name, value in entry.items() if name != "grid"}
     for name in manifest.grids:
         look_up(shipped("methods"), name, "method in the manifest's grids:")
-    table = {"features": manifest.default_features, "embedding": manifest.default_embedding}
-    table |= entry | given
+    defaults = {"features": manifest.default_features, "embedding": manifest.default_embedding}
+    table: dict[str, Any] = defaults | entry | given
     table["grid"] = entry.get("grid", {}) | manifest.grids.get(method, {}) | given.get("grid", {})
     if table.setdefault("protocol", "zero-shot") == "zero-shot":
         table["protocol"] = manifest.zero_shot_protocol

@@ -113,7 +113,9 @@ class Trainer:
             for problem, t in zip(self._problems, tasks, strict=True)
         ]
         learner = find_learner(self.run.compatibility, objective)
-        own: dict[str, tuple[float, ...]] = {k: v for k, v in self.run.grid.items() if k in learner.grid}
+        own: dict[str, tuple[float, ...]] = {
+            k: v for k, v in self.run.grid.items() if k in learner.grid
+        }
         settings, score = search(learner, learner.grid | own, problems)
         return Choice(parts, objective, settings, None if np.isnan(score) else score)
 

@@ -11,6 +11,8 @@ from fvpipe.features import grid
 from fvpipe.features.colour import COLOUR_DIMS, dense_colour
 from fvpipe.features.sift import SIFT_DIMS, dense_sift, to_grey
 
+MOST_PIXELS = 2_000_000
+
 
 @dataclass(frozen=True)
 class Patches:
@@ -34,6 +36,8 @@ class Patches:
             raise FvpipeError(f'colour is "{self.colour}"; it must be rgb, lab or none.')
         if self.scales < 1 or self.max_pixels < grid.PATCH**2:
             raise FvpipeError("scales and max_pixels must allow one patch of 24 x 24 pixels.")
+        if max(self.max_pixels, self.width * self.height) > MOST_PIXELS:
+            raise FvpipeError(f"Descriptors are taken from at most {MOST_PIXELS} pixels.")
         if (self.width or self.height) and min(self.width, self.height) < grid.PATCH:
             raise FvpipeError(f"width and height go together, and are at least {grid.PATCH}.")
 
@@ -47,6 +51,9 @@ class Patches:
 class Descriptors:
     channels: dict[str, Matrix]  # each (n_patches, n_dims)
     centres: Matrix  # (n_patches, 2): x and y, from 0 to 1
+
+    def only(self, channel: str) -> "Descriptors":
+        return Descriptors({channel: self.channels[channel]}, self.centres)
 
     @staticmethod
     def join(parts: list["Descriptors"]) -> "Descriptors":
@@ -69,8 +76,8 @@ def _levels(image: Picture, patches: Patches) -> list[Picture]:
 def describe(image: Picture, patches: Patches, keep: int = 0, seed: int = 0) -> Descriptors:
     """Describe every patch of `image`, or a seeded sample of `keep` patches."""
     levels = _levels(image, patches)
-    cells = [grid.patch_cells(*level.shape[:2], patches.step) for level in levels]
-    centres = np.concatenate([grid.patch_centres(*x.shape[:2], patches.step) for x in levels])
+    cells = [grid.patch_cells(level, patches.step) for level in levels]
+    centres = np.concatenate([grid.patch_centres(level, patches.step) for level in levels])
     ends = np.cumsum([len(level_cells) for level_cells in cells])[:-1]
     if 0 < keep < len(centres):
         kept = np.random.default_rng(seed).permutation(len(centres)) < keep

@@ -52,16 +52,18 @@ def _origins(side: int, step: int) -> Indices:
     return np.arange(0, side - SPAN, step)
 
 
-def patch_cells(height: int, width: int, step: int) -> Indices:
+def patch_cells(image: Picture, step: int) -> Indices:
     """Each patch's cells, as rows of the flattened half-resolution map: (n_patches, 16)."""
+    height, width = image.shape[:2]
     map_width = (width + 1) // 2
     origins = _origins(height, step)[:, None] // 2 * map_width + _origins(width, step) // 2
     offsets = np.arange(CELLS_PER_SIDE) * (CELL // 2)
     return origins.reshape(-1, 1) + (offsets[:, None] * map_width + offsets).ravel()
 
 
-def patch_centres(height: int, width: int, step: int) -> Matrix:
+def patch_centres(image: Picture, step: int) -> Matrix:
     """(x, y) of each patch's centre, from 0 to 1: (n_patches, 2)."""
+    height, width = image.shape[:2]
     across, down = ((_origins(side, step) + (SPAN + 1) / 2) / side for side in (width, height))
     centres = np.empty((len(down), len(across), 2), np.float32)
     centres[..., 0], centres[..., 1] = across, down[:, None]

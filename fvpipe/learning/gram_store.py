@@ -23,7 +23,9 @@ from fvpipe.learning.store import (
 )
 from fvpipe.learning.weight_store import WeightView
 
-MOST_TO_FACTOR = 12_000  # images; past it, a Cholesky factor costs more than the iterations it saves
+MOST_TO_FACTOR = (
+    12_000  # images; past it, a Cholesky factor costs more than the iterations it saves
+)
 DENSE_ADVANTAGE = 8  # a matrix product does this many times the work of axpy in the same time
 
 
@@ -121,7 +123,9 @@ class DualMap(LinearMap):
         if len(entries) * DENSE_ADVANTAGE < updates.size:
             steps, outputs = np.divmod(entries, updates.shape[1])
             sizes, length = updates.take(entries).tolist(), kernel.shape[1]
-            for row, output, size in zip(rows[steps].tolist(), outputs.tolist(), sizes, strict=True):
+            for row, output, size in zip(
+                rows[steps].tolist(), outputs.tolist(), sizes, strict=True
+            ):
                 saxpy(kernel[row], targets[output], length, size)
         else:
             add_product(self.projections, updates, kernel[rows])

@@ -3,12 +3,10 @@
 A head turns a loss's pull on the scores into the update of x'W, and updates its own parameters.
 """
 
-from typing import ClassVar
-
 import numpy as np
 from scipy.linalg.blas import sger
 
-from fvpipe.arrays import Indices, Matrix, Vector, as_matrix
+from fvpipe.arrays import Indices, Vector, as_matrix
 from fvpipe.learning.gram_store import GramView
 from fvpipe.learning.problem import Fitted, Grid, Problem, Settings
 from fvpipe.learning.scorer import Scorer
@@ -24,7 +22,7 @@ class Bilinear:
     classes, so the pull is itself the update and touches only two of them.
     """
 
-    grid: ClassVar[Grid] = {"rate": (0.01, 0.03, 0.1)}
+    grid: Grid = {"rate": (0.01, 0.03, 0.1)}
     learns_w = True
 
     def __init__(self, problem: Problem, classes: Indices, settings: Settings) -> None:
@@ -60,7 +58,7 @@ class Bilinear:
 class Joint(Bilinear):
     """W and Phi are learned, and mu draws Phi to its prior (equations 15 to 18)."""
 
-    grid: ClassVar[Grid] = {"rate": (0.001, 0.003, 0.01), "mu": (1.0, 30.0)}
+    grid = {"rate": (0.0001, 0.001, 0.01), "mu": (1.0, 100.0)}
 
     def __init__(self, problem: Problem, classes: Indices, settings: Settings) -> None:
         super().__init__(problem, classes, settings)
@@ -85,14 +83,14 @@ class Joint(Bilinear):
 class EmbeddingOnly(Joint):
     """Phi is learned, and W stays at its warm start."""
 
-    grid: ClassVar[Grid] = {"rate": (0.0001, 0.0003, 0.001), "mu": (1.0, 30.0)}
+    grid = {"rate": (0.00001, 0.0001, 0.001), "mu": (1.0, 100.0)}
     learns_w = False
 
 
 class LowRank(Bilinear):
     """(U x)' (V phi(y)), with both factors learned (equation 7). U starts at zero."""
 
-    grid: ClassVar[Grid] = {"rate": (0.003, 0.01, 0.03), "rank": (64,)}
+    grid = {"rate": (0.01, 0.03, 0.1), "rank": (64,)}
     squash = False
     # V is shared by all images, and U is not: at U's step size, V would swamp it.
     OUTER_RATE = 0.01

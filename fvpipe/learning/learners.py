@@ -36,7 +36,11 @@ def find_learner(compatibility: str, objective: str) -> Learner:
     objectives = look_up(LEARNERS, compatibility, "compatibility")
     look_up({name: name for each in LEARNERS.values() for name in each}, objective, "objective")
     if objective not in objectives:
-        usual = "it is a distance fitted by least squares" if "squares" in objectives else "SGD trains it"
+        usual = (
+            "it is a distance fitted by least squares"
+            if "squares" in objectives
+            else "SGD trains it"
+        )
         raise FvpipeError(
             f'The compatibility "{compatibility}" cannot take the objective "{objective}": '
             f"{WHY_ONLY.get(compatibility, usual)}. It takes: {', '.join(objectives)}."

@@ -79,6 +79,6 @@ LOSSES = {
     "ranking": Loss(_first_violator(weighted=True), draws_classes=True),  # Algorithm 1
     "ssvm": Loss(worst_violator, rate_factor=3),
     "sum-hinge": Loss(all_violators, rate_factor=0.1),
-    "devise": Loss(_first_violator(weighted=False), draws_classes=True, rate_factor=10),
+    "devise": Loss(_first_violator(weighted=False), draws_classes=True, rate_factor=30),
     "query": Loss(outscore_other_image, contrasts_images=True, rate_factor=10),
 }

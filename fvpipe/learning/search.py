@@ -46,7 +46,7 @@ def search(learner: Learner, grid: Grid, problems: Sequence[tuple[Problem, Judge
     if not problems:  # too few images to hold any out
         middle = {name: values[len(values) // 2] for name, values in grid.items()}
         if "epochs" in middle:
-            middle["epochs"] = min(middle["epochs"], UNTUNED_EPOCHS)
+            middle["epochs"] = middle["epochs"] or UNTUNED_EPOCHS
         return middle, np.nan
     grid, trials = dict(grid), []
     candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
@@ -56,7 +56,7 @@ def search(learner: Learner, grid: Grid, problems: Sequence[tuple[Problem, Judge
         beyond = _beyond_edges(grid, best)
         if not beyond:
             break
-        limit = {"epochs": max(grid["epochs"])} if "epochs" in grid else {}
+        limit = {"epochs": 0.0} if 0 in grid.get("epochs", ()) else {}
         candidates = [best | limit | {name: value} for name, value in beyond.items()]
         grid |= {name: (*grid[name], value) for name, value in beyond.items()}
     if score == -np.inf:

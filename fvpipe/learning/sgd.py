@@ -80,7 +80,9 @@ def _steps(head: Bilinear, loss: Loss, batch: Batch, projections: Matrix, gram: 
     pulls = updates if head.by_class else np.zeros_like(batch.margins)
     scores, pull_of, rate, backward = head.scores, loss.pull, head.rate, not head.by_class
     rows = projections, gram, batch.labels.tolist(), batch.margins, batch.draws, pulls
-    for step, (projection, overlaps, label, margins, draws, pull) in enumerate(zip(*rows, strict=True)):
+    for step, (projection, overlaps, label, margins, draws, pull) in enumerate(
+        zip(*rows, strict=True)
+    ):
         if head.learns_w:
             projection += overlaps[:step].dot(updates[:step])
         if pull_of(scores(projection), label, margins, draws, rate, pull) and backward:

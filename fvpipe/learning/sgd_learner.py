@@ -25,15 +25,17 @@ def _smoothed(curve: Sequence[float]) -> list[float]:
     return [sum(window) / len(window) for window in windows]
 
 
-def _has_stalled(curve: Sequence[float]) -> bool:
-    return curve[-1] == -np.inf or len(curve) - 1 - np.argmax(_smoothed(curve)) >= PATIENCE
+def _is_finished(curve: Sequence[float], epochs: float) -> bool:
+    if epochs or len(curve) == MAX_EPOCHS:
+        return len(curve) >= epochs
+    return curve[-1] == -np.inf or len(curve) - 1 - int(np.argmax(_smoothed(curve))) >= PATIENCE
 
 
 class Sgd(Learner):
     def __init__(self, head: type[Bilinear], loss: Loss) -> None:
         self.head, self.loss = head, loss
         rates = tuple(float(f"{rate * loss.rate_factor:.1g}") for rate in head.grid["rate"])
-        self.grid = head.grid | {"rate": rates, "epochs": (MAX_EPOCHS,)}
+        self.grid = head.grid | {"rate": rates, "epochs": (0,)}  # 0: until validation stalls
 
     def _warm_start(self, problem: Problem) -> tuple[Fitted | None, Indices]:
         start = problem.warm_start
@@ -59,7 +61,7 @@ class Sgd(Learner):
     def explore(
         self, problem: Problem, candidates: Sequence[Settings], judge: Judge
     ) -> Iterator[tuple[Settings, float]]:
-        """Every epoch of every candidate, up to its `epochs`."""
+        """Each candidate at its `epochs`, or at every epoch if that is 0."""
         sampler = Sampler(problem, self.loss)
         models = {index: self._model(sampler, each) for index, each in enumerate(candidates)}
         curves: list[list[float]] = [[] for _ in candidates]
@@ -68,11 +70,12 @@ class Sgd(Learner):
             watched = problem.view.watched([linear for _, linear in models.values()])
             for (index, (head, _)), projections in zip(list(models.items()), watched, strict=True):
                 curves[index].append(judge(head.scorer(), projections))
-                if _has_stalled(curves[index]) or len(curves[index]) >= candidates[index]["epochs"]:
+                if _is_finished(curves[index], candidates[index]["epochs"]):
                     del models[index]
         for settings, curve in zip(candidates, curves, strict=True):
             for epoch, score in enumerate(_smoothed(curve), 1):
-                yield settings | {"epochs": epoch}, score
+                if settings["epochs"] in (0, epoch):
+                    yield settings | {"epochs": epoch}, score
 
 
 class Kernelised(Sgd):

@@ -85,8 +85,6 @@ class View(ABC):
 
 
 class Store(Protocol):
-    vectors: Vectors
-
     def view(self, train: Indices, watch: Indices) -> View: ...
 
 

@@ -1,6 +1,7 @@
 """Files count by their content. A memo of sizes and times spares a rerun from reading them."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Sequence
@@ -29,14 +30,19 @@ def _stamp(path: str) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def content_digest(source: str | bytes) -> str:
+    """Of a file, or of bytes."""
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 def _inspect(paths: Sequence[str], are_images: bool) -> list[str | FvpipeError]:
     results: list[str | FvpipeError] = []
     for path in paths:
         try:
             if are_images:
                 check_image(path)
-            with Path(path).open("rb") as file:
-                results.append(hashlib.file_digest(file, "sha256").hexdigest()[:32])
+            results.append(content_digest(path))
         except UnreadableImage as error:
             results.append(error)
         except OSError as error:
@@ -56,7 +62,10 @@ def file_digests(
         n_calls = sum(stamps[path][0] for path in new) // BYTES_PER_CALL + 1
         batches = [new[part] for part in slices(len(new), -(-len(new) // n_calls))]
         calls = [partial(_inspect, batch, are_images) for batch in batches]
-        with Workers(workspace.jobs) as workers, progress_bar("check", len(new)) as progress:
+        with (
+            Workers(workspace.jobs) as workers,
+            progress_bar("check", len(new), delay=1) as progress,
+        ):
             for position, results in workers.run(calls):
                 known.update(zip(batches[position], results, strict=True))
                 progress.update(len(results))

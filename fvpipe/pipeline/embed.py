@@ -105,7 +105,9 @@ def _words(request: Request) -> dict[str, Variant]:
     if manifest.word_vectors:
         return {"": Variant(key, partial(read_word_vectors, Path(manifest.word_vectors), classes))}
     require_extra("gensim", "words")
-    train = partial(_skip_gram, Path(manifest.corpus), classes, scratch=request.stages.workspace.cache)
+    train = partial(
+        _skip_gram, Path(manifest.corpus), classes, scratch=request.stages.workspace.cache
+    )
     sizes = request.dims or (50, 100, 200, 400)
     return {f"{n} dims": Variant([key, n], partial(train, n), n) for n in sizes}
 

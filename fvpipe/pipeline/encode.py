@@ -45,7 +45,12 @@ def _encode(files: list[ImageFile], parts: list[StoredEncoder]) -> list[Record]:
 
 
 def encode_steps(
-    cache: Path, label: str, shards: Sequence[Shard], recipe: Recipe, vocabulary: list[Step], key: str
+    cache: Path,
+    label: str,
+    shards: Sequence[Shard],
+    recipe: Recipe,
+    vocabulary: list[Step],
+    key: str,
 ) -> list[Step]:
     """`key` identifies the encoder: its recipe and whatever it has learned."""
     part = StoredEncoder(recipe, [step.file for step in vocabulary])

@@ -14,6 +14,7 @@ from fvpipe.pipeline.workspace import Workspace
 
 log = logging.getLogger(__name__)
 MEAN_SHARD, MAX_SHARD = 64, 128
+REMEDY = "Replace or remove them, or pass --skip-unreadable. Finished work is kept."
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,11 @@ class Shard:
     identities: list[str]
 
 
-def unreadable_images(errors: Sequence[FvpipeError]) -> FvpipeError:
+def unreadable_images(errors: Sequence[FvpipeError], remedy: str = REMEDY) -> FvpipeError:
     return FvpipeError(
         f"{len(errors)} image(s) cannot be read:\n"
         + "".join(f"  {error}\n" for error in errors)
-        + "Replace or remove them, or pass --skip-unreadable. Finished work is kept."
+        + remedy
     )
 
 

@@ -95,7 +95,9 @@ def open_datasets(
     known = registrations(workspace)
     names = list(given or known or ["demo"])
     if (root or side_files) and (len(names) > 1 or not (given or known)):
-        raise FvpipeError("--root and side information belong to one data set: name it with --dataset.")
+        raise FvpipeError(
+            "--root and side information belong to one data set: name it with --dataset."
+        )
     datasets = []
     for name in names:
         entry = _resolve(known, name)

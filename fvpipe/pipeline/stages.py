@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from fvpipe.datasets.dataset import Dataset
+from fvpipe.datasets.load import split_dataset
 from fvpipe.datasets.vectors import vector_size
-from fvpipe.errors import FvpipeError, MissingInput
+from fvpipe.errors import FvpipeError, MissingInput, require_extra
 from fvpipe.features.backbone import Backbone
 from fvpipe.features.encoder import FisherRecipe
 from fvpipe.pipeline.contents import content_key, file_digests
@@ -48,17 +49,25 @@ class Features:
 
     @property
     def encoder(self) -> StoredEncoder | None:
-        return self.recipe and StoredEncoder(self.recipe, [s.file for s in self.vocabulary])
+        files = [step.file for step in self.vocabulary]
+        return StoredEncoder(self.recipe, files) if self.recipe else None
 
 
 class Stages:
-    def __init__(self, workspace: Workspace, dataset: Dataset, skip_unreadable: bool = False) -> None:
+    def __init__(
+        self, workspace: Workspace, dataset: Dataset, skip_unreadable: bool = False
+    ) -> None:
         self.workspace, self.dataset = workspace, dataset
+        self._skip_unreadable = skip_unreadable
         self._features: dict[str, Features] = {}
         if given := dataset.manifest.vectors:
             self._identities = [content_key(workspace, given)]
         else:
             self.dataset, self._identities = identify_images(workspace, dataset, skip_unreadable)
+
+    def on_split(self, split: str) -> "Stages":
+        dataset = split_dataset(self.dataset.manifest, self.dataset.listing, split)
+        return Stages(self.workspace, dataset, self._skip_unreadable)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -70,7 +79,7 @@ class Stages:
         return cut_shards(self.dataset, self._identities, range(len(self._identities)))
 
     def extract(self, recipe: FisherRecipe, *, everything: bool = False) -> list[Step]:
-        """A sample of the images that the vocabulary may see, or every descriptor of every image."""
+        """A sample from the images that the vocabulary may see, or all of every image."""
         shards, keep = self._all_shards, 0
         if not everything:
             rows = self.dataset.labelling.always_training
@@ -101,6 +110,7 @@ class Stages:
             vocabulary = fit_steps(cache, label, self.extract(recipe), recipe)
         key = digest([recipe, vocabulary])
         if isinstance(recipe, Backbone):
+            require_extra("transformers", "deep")
             key = model_key(self.workspace, recipe.name)
         shards = encode_steps(cache, label, self._all_shards, recipe, vocabulary, key)
         return Features(name, recipe.size, shards, recipe, key, tuple(vocabulary))

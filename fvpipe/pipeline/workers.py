@@ -14,7 +14,6 @@ from fvpipe.errors import FvpipeError, import_extra
 from fvpipe.threads import ONE_THREAD, one_thread
 
 T = TypeVar("T")
-RESUME = "Finished work is kept; run the command again to go on."
 
 
 def _start_worker(parent: int) -> None:
@@ -88,5 +87,6 @@ class Workers:
                     yield running.pop(future), future.result()
         except self._deaths as error:
             raise FvpipeError(
-                f"A worker was killed or lost. If memory ran out, lower --jobs or --memory. {RESUME}"
+                "A worker was killed or lost. If memory ran out, lower --jobs or --memory. "
+                "Finished work is kept; run the command again to go on."
             ) from error

@@ -24,9 +24,10 @@ from fvpipe.storage.records import write_record
 log = logging.getLogger(__name__)
 
 
-def progress_bar(description: str, total: int) -> tqdm:
+def progress_bar(description: str, total: int, delay: float = 0) -> tqdm:
     # A log file gets a line now and then, not ten a second.
-    return tqdm(desc=description, total=total, mininterval=0.1 if sys.stderr.isatty() else 20)
+    interval = 0.1 if sys.stderr.isatty() else 20
+    return tqdm(desc=description, total=total, mininterval=interval, delay=delay)
 
 
 def _make_and_store(make: Callable[..., Any], parts: list[Any] | None, files: list[Stored]) -> None:
@@ -93,6 +94,13 @@ class Workspace:
         room = self.memory - PROCESS_MEMORY - max(step.shared_memory for step in wave)
         each = PROCESS_MEMORY + max(step.memory for step in wave)
         return min(max(room // each, 1), self.jobs)
+
+    def peak_memory(self, todo: Plan) -> int:
+        def peak(wave: list[Step]) -> int:
+            each = PROCESS_MEMORY + max(step.memory for step in wave)
+            return min(self.at_once(wave), len(wave)) * each + max(s.shared_memory for s in wave)
+
+        return PROCESS_MEMORY + max(map(peak, todo.waves), default=0)
 
     def _run_wave(self, wave: list[Step], workers: Workers) -> None:
         batches: dict[str, list[Step]] = {}

@@ -66,7 +66,9 @@ def _refuse_outside_data(group: h5py.Group, path: Path, seen: set[Any]) -> None:
     """Links, virtual data sets and external storage can each name any file on the machine."""
     seen.add(group.id)
     for name in group:
-        item = group[name] if group.get(name, getlink=True, getclass=True) is h5py.HardLink else None
+        item = (
+            group[name] if group.get(name, getlink=True, getclass=True) is h5py.HardLink else None
+        )
         if item is None or (isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)):
             raise FvpipeError(f'{path}: "{name}" is a link or lies in another file; refused.')
         if isinstance(item, h5py.Group) and item.id not in seen:
@@ -140,13 +142,15 @@ def to_arrays(value: Any, prefix: str = "") -> dict[str, Any]:
 
 def from_arrays(kind: type[T], arrays: Mapping[str, Any], prefix: str = "") -> T:
     """The inverse of `to_arrays`. A field that was None takes its default."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, field_type in get_type_hints(kind).items():
         place = f"{prefix}{name}/"
         if dataclasses.is_dataclass(field_type):
             values[name] = from_arrays(field_type, arrays, place)  # type: ignore[arg-type]
         elif get_origin(field_type) is dict:
-            inner = {key.removeprefix(place): arrays[key] for key in arrays if key.startswith(place)}
+            inner = {
+                key.removeprefix(place): arrays[key] for key in arrays if key.startswith(place)
+            }
             item_type = get_args(field_type)[1]
             if dataclasses.is_dataclass(item_type):
                 keys = sorted({key.split("/")[0] for key in inner})

@@ -1,0 +1,88 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+FOLDER = click.Path(file_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+COUNT = click.IntRange(min=1)
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _shared(name: str, **settings: Any) -> Decorator:
+    variable = f"FVPIPE_{name.upper().replace('-', '_')}"
+    return click.option(f"--{name}", envvar=variable, show_envvar=True, **settings)
+
+
+class _WholeText(click.types.StringParamType):
+    envvar_list_splitter = "\n"  # a manifest's path may hold spaces
+
+
+work = _shared("work", type=FOLDER, default="work", show_default=True, help="The work folder.")
+jobs = _shared("jobs", type=COUNT, help="Worker processes.  [default: every core]")
+skip_unreadable = _shared("skip-unreadable", is_flag=True, help="Leave out damaged images.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
+stage_options = stacked(
+    _shared(
+        "dataset",
+        type=_WholeText(),
+        multiple=True,
+        metavar="NAME|MANIFEST",
+        help="demo, cub, awa2, digits, svt, or a .toml manifest.",
+    ),
+    _shared("root", type=FOLDER, help="Where the data set lies."),
+    _shared("split", help="standard (the default), proposed, or one of the manifest's."),
+    work,
+    jobs,
+    _shared("memory", metavar="SIZE", help="Budget, such as 8GB.  [default: 80% of the limit]"),
+    _shared("scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    skip_unreadable,
+)
+STAGE_OPTIONS = (
+    "dataset",
+    "root",
+    "split",
+    "work",
+    "jobs",
+    "memory",
+    "scheduler",
+    "skip_unreadable",
+)
+
+transform_options = stacked(
+    click.option("--encoding", help="continuous, binary {0,1} or signed {-1,+1}."),
+    click.option("--sqrt/--no-sqrt", default=None, help="Signed square root of the embedding."),
+    click.option("--centre/--no-centre", default=None, help="Subtract the training classes' mean."),
+    click.option("--sample", type=COUNT, help="Keep N dimensions, drawn at random."),
+    click.option("--svd", type=COUNT, help="Keep N singular directions."),
+    click.option("--whiten/--no-whiten", default=None, help="Even out the singular values."),
+    click.option("--l2/--no-l2", default=None, help="Scale classes to unit length.  [default: l2]"),
+)
+
+
+def with_session(command: Callable[..., None]) -> Any:
+    """Turn the stage options into one Session, the command's first argument."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from fvpipe.cli.session import Session
+
+        shared = {name: options.pop(name) for name in STAGE_OPTIONS}
+        dry_run = click.get_current_context().meta.get("dry run", False)
+        command(Session(dry_run=dry_run, **shared), **options)
+
+    return stage_options(run)

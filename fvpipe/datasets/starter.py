@@ -1,0 +1,59 @@
+"""The commented manifest and the empty attribute sheet that `fvpipe init` writes."""
+
+import json
+import os
+from pathlib import Path
+
+from fvpipe.datasets.folders import list_class_folders
+from fvpipe.datasets.images import find_images
+from fvpipe.errors import FvpipeError
+from fvpipe.storage.atomic import write_text
+from fvpipe.storage.sheets import to_csv
+
+TEMPLATE = """\
+# Paths are relative to this file.
+name = {name}
+images = {images}  # one folder per class
+
+# A header, then one row per class: its name, and a number for each attribute (0 for absent).
+# A row without a folder is a class that is known by its description alone.
+attributes = "attributes.csv"
+
+# Classes to keep out of training, to measure zero-shot accuracy. For example: {example}
+unseen = []
+
+# labels = "labels.csv"              # path, label: in place of class folders
+# boxes = "boxes.csv"                # path, x, y, width, height
+# hierarchy = "tree.csv"             # child, parent
+# descriptions = "descriptions.csv"  # class, description
+# word_vectors = "vectors.txt"       # word2vec, GloVe or fastText text
+
+# [features.small]                   # a recipe for --features small
+# gaussians = 32
+
+# [grids.ale]                        # the settings that validation chooses from
+# rate = [0.01, 0.03, 0.1]
+"""
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are TOML's too
+
+
+def write_starter_files(folder: Path, out: Path) -> tuple[Path, Path]:
+    """Returns the manifest and the sheet. Neither replaces a file that exists."""
+    name = folder.resolve().name
+    tops = {path.split("/")[0] for path in find_images(folder)}
+    if len(tops) == 1 and (inner := folder / tops.pop()).is_dir():  # as in pets/photos/<class>
+        folder = inner if any("/" in path for path in find_images(inner)) else folder
+    classes = list_class_folders(folder).classes
+    manifest, sheet = out / f"{name}.toml", out / "attributes.csv"
+    if manifest.exists():
+        raise FvpipeError(f"{manifest} exists. Edit it, or choose another --out.")
+    images = Path(os.path.relpath(folder.resolve(), out.resolve())).as_posix()
+    fields = {"name": name, "images": images, "example": classes[:2]}
+    if not sheet.exists():
+        header = ["class", "first attribute", "second attribute", "third attribute"]
+        write_text(sheet, to_csv([header, *([each, "", "", ""] for each in classes)]))
+    write_text(manifest, TEMPLATE.format(**{key: _toml(value) for key, value in fields.items()}))
+    return manifest, sheet

@@ -1,0 +1,45 @@
+"""What any finished run can tell beyond its accuracy, from its stored predictions."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvpipe.experiments.metrics import tree_distances
+from fvpipe.pipeline.step import Stored
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    classes: tuple[str, ...]
+    result: Stored
+
+    def _test(self) -> tuple[np.ndarray, ...]:
+        arrays, none = self.result.read("test/").arrays, np.empty(0, int)
+        return tuple(arrays.get(f"test/{name}", none) for name in ("labels", "predicted", "credit"))
+
+    def per_class(self) -> dict[str, float]:
+        labels, _, credit = self._test()
+        counts, hits = np.bincount(labels), np.bincount(labels, credit)
+        return {self.classes[c]: float(100 * hits[c] / counts[c]) for c in np.flatnonzero(counts)}
+
+    def confusion(self) -> list[list[object]]:
+        """A header, then a row of counts for each true class."""
+        labels, predicted, _ = (each.tolist() for each in self._test())
+        counts, columns = (
+            Counter(zip(labels, predicted, strict=True)),
+            sorted({*labels, *predicted}),
+        )
+        rows = [[self.classes[y], *(counts[y, c] for c in columns)] for y in sorted(set(labels))]
+        return [["true class", *(self.classes[c] for c in columns)], *rows]
+
+    def hierarchical(self, hierarchy: Stored) -> dict[str, float]:
+        """The mean tree distance to the true class, over all images and over the mistakes."""
+        labels, predicted, credit = self._test()
+        wrong = (credit < 1) & (labels != predicted)
+        ancestors = hierarchy.read("values").arrays["values"]
+        total = float(tree_distances(ancestors, labels[wrong], predicted[wrong]).sum())
+        return {
+            "hierarchical_loss": total / max(len(labels), 1),
+            "error_distance": total / max(int(wrong.sum()), 1),
+        }

@@ -1,0 +1,102 @@
+"""From the cells of a report to the runs behind them. Equal runs are one step, so are shared."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fvpipe.errors import FvpipeError, MissingInput
+from fvpipe.experiments.experiment import Experiment, Planned
+from fvpipe.pipeline.stages import Stages
+from fvpipe.pipeline.step import Step
+from fvpipe.report.grid import Exhibit
+
+log = logging.getLogger(__name__)
+TREE_METRICS = ("hierarchical_loss", "error_distance")
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    exhibit: str
+    row: tuple[str, ...]
+    column: str
+    metric: str
+    experiment: Experiment
+    runs: list[Planned] = field(default_factory=list)
+    tree: Step | None = None
+    missing: str = ""  # why there are no runs
+
+    @property
+    def steps(self) -> list[Step]:
+        return [planned.step for planned in self.runs] + ([self.tree] if self.tree else [])
+
+
+class Planner:
+    def __init__(
+        self, stages: Sequence[Stages], seeds: int, repeats: int | None, features: str | None
+    ) -> None:
+        self.seeds, self.repeats, self.features = seeds, repeats, features
+        self.experiments = []
+        for each in stages:
+            if each.dataset.manifest.zero_shot_protocol == "zero-shot":
+                self.experiments.append(Experiment(each))
+            else:
+                log.info("%s is not in the paper; use `fvpipe train` for it.", each.dataset.title)
+        if not self.experiments:
+            raise FvpipeError("None of these data sets follows the paper's protocols.")
+        self._other_splits: dict[tuple[str, str], Experiment] = {}
+
+    def _on_split(self, experiment: Experiment, split: str | None) -> Experiment:
+        if split is None or split == experiment.dataset.split:
+            return experiment
+        key = (experiment.dataset.name, split)
+        if key not in self._other_splits:
+            self._other_splits[key] = Experiment(experiment.stages.on_split(split))
+        return self._other_splits[key]
+
+    def _runs(self, experiment: Experiment, options: dict[str, Any]) -> list[Planned]:
+        """Seeds choose their own settings. Repeats and a figure's points reuse seed 0's."""
+        x, varied, repeated = (options.pop(key, None) for key in ("x", "vary", "repeated"))
+        n_tuned, n_runs = self.seeds, self.seeds
+        if varied == "fraction" and x == 1:  # nothing is sampled: this is the table's cell
+            repeated = False
+        elif varied:
+            options[varied], n_tuned = x, 1
+        if repeated:
+            n_runs = max(self.repeats or experiment.dataset.manifest.repeats, self.seeds)
+        if options.get("dims") == "attributes":
+            options["dims"] = experiment.n_attributes()
+        options = {"method": "ale", "features": self.features} | options
+        return [
+            experiment.plan(
+                experiment.declare(
+                    seed=seed, settings_seed=0 if seed >= n_tuned else None, **options
+                )
+            )
+            for seed in range(n_runs)
+        ]
+
+    def _fill(self, cell: PlannedCell, options: dict[str, Any]) -> PlannedCell:
+        try:
+            experiment = self._on_split(cell.experiment, options.pop("split", None))
+            runs, tree = self._runs(experiment, options), None
+            if (
+                runs[0].run.protocol != "full"
+                and not experiment.dataset.labelling.has_unseen_images
+            ):
+                raise MissingInput("No unseen class has images. List some under `unseen`.")
+            if cell.metric in TREE_METRICS:
+                tree = experiment.source("hierarchy", runs[0].run)[""]
+        except MissingInput as error:
+            return replace(cell, missing=str(error))
+        return replace(cell, experiment=experiment, runs=runs, tree=tree)
+
+    def plan(self, exhibits: Sequence[Exhibit]) -> list[PlannedCell]:
+        cells = []
+        for exhibit in exhibits:
+            for experiment in self.experiments:
+                for row, column, options in exhibit.cells():
+                    metric = options.pop("metric", "class_accuracy")
+                    cell = PlannedCell(exhibit.name, row, column, metric, experiment)
+                    cells.append(self._fill(cell, options))
+        return cells
