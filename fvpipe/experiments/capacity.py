@@ -31,7 +31,7 @@ def capacity(run: Run, vectors: Sequence[int], embedding: Sequence[int], budget:
     (n_images, n_dims), (n_classes, n_embedding) = vectors, embedding
     n_outputs = n_classes if n_classes <= 512 else n_embedding
     if run.compatibility != "bilinear":
-        n_outputs = max(n_outputs, n_embedding)
+        n_outputs = n_classes if run.compatibility == "match" else max(n_outputs, n_embedding)
     n_views = AUTO_SPLITS if run.automatic else 1
     # Zero-shot runs score a third of the images against a third of the classes.
     scores = 4 * n_images * n_classes // (8 if run.protocol == "zero-shot" else 1)

@@ -38,8 +38,10 @@ class Outcomes:
         labels, predicted, credit = self._test()
         wrong = (credit < 1) & (labels != predicted)
         ancestors = hierarchy.read("values").arrays["values"]
-        total = float(tree_distances(ancestors, labels[wrong], predicted[wrong]).sum())
+        distances = tree_distances(ancestors, labels[wrong], predicted[wrong]).astype(float)
+        total, n_errors = float(distances.sum()), max(len(distances), 1)
         return {
             "hierarchical_loss": total / max(len(labels), 1),
-            "error_distance": total / max(int(wrong.sum()), 1),
+            "error_distance": total / n_errors,
+            "error_distance_se": float(np.linalg.norm(distances - total / n_errors)) / n_errors,
         }

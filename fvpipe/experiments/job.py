@@ -21,6 +21,8 @@ from fvpipe.pipeline.step import Stored
 from fvpipe.settings import from_table
 from fvpipe.storage.records import Record, map_array
 
+MOST_MEASURED_DIMS = 4096  # test images are held in the embedding's space to measure them there
+
 
 def draw_folds(run: Run, labelling: Labelling, pool: int = 0) -> list[Fold]:
     n_splits = AUTO_SPLITS if run.automatic else 1
@@ -63,7 +65,8 @@ class Job:
     def _extras(self, trainer: Trainer, choice: Choice, fitted: Fitted) -> Record:
         task, (part, *others) = trainer.fold.final, choice.parts
         facts = {"twin_classes": _n_twins(fitted, task.candidates)}
-        if self.run.protocol != "zero-shot" or not len(task.test):
+        too_wide = fitted.scorer.embedding.shape[1] > MOST_MEASURED_DIMS
+        if self.run.protocol != "zero-shot" or not len(task.test) or too_wide:
             return Record(facts)
         attributes = None
         if part.source == "attributes" and part.transform.keeps_dimensions and not others:

@@ -9,7 +9,7 @@ from fvpipe.settings import from_table, shipped
 ALIKE = 2.4  # points: the largest gap between cells of the paper that should be equal
 RULE = (
     "The gap is that of the least favourable pair of cells. Noise is two standard errors: of the "
-    "seeds, or of an accuracy on that many test images, whichever is larger. Alike means within "
+    "seeds, or of a mean over that many test images, whichever is larger. Alike means within "
     f"{ALIKE} points, the most that the paper's own cells differ where they should be equal."
 )
 
@@ -34,9 +34,10 @@ class Verdict:
 def _gap_and_noise(first: Cell, second: Cell) -> tuple[float, float]:
     assert first.mean is not None and second.mean is not None
     variance = sum((cell.spread or 0) ** 2 / len(cell.values) for cell in (first, second))
-    if first.plan.metric == "class_accuracy":
-        variance = max(variance, first.mean * (100 - first.mean) / first.records[0]["n_test"])
-    return first.mean - second.mean, 2 * math.sqrt(variance)
+    record = first.records[0]
+    binomial = math.sqrt(abs(first.mean * (100 - first.mean)) / record["n_test"])
+    sampling = record.get(f"{first.plan.metric}_se", binomial)
+    return first.mean - second.mean, 2 * max(math.sqrt(variance), sampling)
 
 
 def outcome(gap: float, noise: float, alike: bool) -> str:

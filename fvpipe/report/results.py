@@ -49,7 +49,10 @@ class Table:
     @cached_property
     def columns(self) -> list[str]:
         """A figure drops the x values that no data set can reach."""
-        reached = (c for c in self.cells if c.values or self.exhibit.kind != "curves")
+        reached = self.cells
+        if self.exhibit.kind == "curves":  # a baseline reaches every x, and does not count
+            varied = [(r, c) for r, c, options in self.exhibit.cells() if "vary" in options]
+            reached = [c for c in reached if c.values and (c.plan.row, c.plan.column) in varied]
         names = {cell.plan.column for cell in reached} or {c.plan.column for c in self.cells}
         return [name for name in dict.fromkeys(c.plan.column for c in self.cells) if name in names]
 

@@ -1,0 +1,18 @@
+import click
+
+from bench import ablation, cluster, commands, headline, kills, peers, scale
+
+
+@click.group()
+def main() -> None:
+    """fvpipe's benchmarks. Run them while nothing else uses the machine."""
+
+
+for command in (
+    peers.peers, headline.headline, commands.commands, scale.scale, cluster.cluster, kills.kills,
+    ablation.ablation,
+):  # fmt: skip
+    main.add_command(command)
+
+if __name__ == "__main__":
+    main()
