@@ -3,6 +3,7 @@
 import io
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -89,8 +90,8 @@ def _race(what: str, calls: dict, inputs: list, least: float, summary: str = "mi
 
 
 def _features(images: list[Picture], encoder: FisherEncoder, label: str) -> None:
-    def scales(describe_one: object) -> object:
-        return lambda greys: np.vstack([describe_one(grey) for grey in greys])  # type: ignore[operator]
+    def scales(describe_one: Callable[[Matrix], Matrix]) -> Callable[[list[Matrix]], Matrix]:
+        return lambda greys: np.vstack([describe_one(grey) for grey in greys])
 
     greys = [[sift.to_grey(level) for level in grid.pyramid(image, 5)] for image in images]
     calls: dict = {"fvpipe": scales(our_sift), "VLFeat": scales(vlfeat.dense_sift)}
@@ -123,7 +124,7 @@ def _em(points: Matrix) -> None:
         model = as_sklearn(start, 10).fit(points)
         return gmm.Mixture(model.weights_, model.means_, model.covariances_)
 
-    calls = {
+    calls: dict[str, Callable[[], gmm.Mixture]] = {
         "fvpipe": partial(gmm.run_em, points, start, 10),
         "VLFeat": partial(
             vlfeat.run_em, points, start, 10, gmm.VARIANCE_FLOOR * points.var(axis=0)

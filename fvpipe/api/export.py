@@ -1,6 +1,7 @@
 """What leaves the cache: a model, or all of a data set's vectors, in one file each."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ from fvpipe.arrays import slices
 from fvpipe.errors import FvpipeError
 from fvpipe.experiments.experiment import Experiment, Planned
 from fvpipe.experiments.job import stored_choices
-from fvpipe.experiments.protocols import Task
-from fvpipe.experiments.run import Run
+from fvpipe.experiments.metrics import best_offset
+from fvpipe.experiments.protocols import Draw, Task, generalized_validation
+from fvpipe.experiments.run import LEARNS_PHI, Run
+from fvpipe.experiments.trainer import Choice, Trainer, truth_of
 from fvpipe.features.encoder import FisherEncoder
 from fvpipe.pipeline.recipes import recipe_to_table
 from fvpipe.pipeline.stages import Features, Stages
@@ -34,10 +37,14 @@ def model_needs(experiment: Experiment, planned: Planned) -> list[Step]:
     return [*runs, *features.vocabulary, *features.shards]
 
 
+def _chosen(planned: Planned) -> tuple[Trainer, Choice]:
+    assert planned.job is not None
+    return planned.job.trainers()[0], stored_choices(planned.step.file)[0]
+
+
 def _member(planned: Planned) -> tuple[Member, Task]:
     """Results hold scores, not weights, so the chosen settings are fitted once more."""
-    assert planned.job is not None
-    (trainer,), (choice,) = planned.job.trainers(), stored_choices(planned.step.file)
+    trainer, choice = _chosen(planned)
     fitted, _ = trainer.fit(choice, trainer.fold.final)
     ingredients, column = {}, 0
     for part in choice.parts if planned.run.fusion != "cca" else ():
@@ -48,10 +55,27 @@ def _member(planned: Planned) -> tuple[Member, Task]:
     return Member(fitted.map.weights(), fitted.scorer, ingredients), trainer.fold.final
 
 
+def _seen_offset(parts: Sequence[Planned], task: Task) -> float:
+    """Seen classes outscore new ones, so any model is calibrated as the generalized protocol is."""
+    run, job = parts[0].run, parts[0].job
+    assert job is not None
+    if run.warm_start or run.compatibility in LEARNS_PHI or run.objective == "svm":
+        return 0.0
+    for held in generalized_validation(Draw(job.labelling, run.seed), task.train):
+        scores = np.mean(
+            [trainer.fit(choice, held)[1] for trainer, choice in map(_chosen, parts)], 0
+        )
+        assert held.seen is not None
+        return best_offset(scores, truth_of(held, job.labelling), held.seen)[0]
+    return 0.0
+
+
 def build_model(experiment: Experiment, planned: Planned) -> Model:
     dataset, features = experiment.dataset, experiment.stages.features(planned.run.features)
+    parts, record = planned.parts or (planned,), experiment.summary(planned)
     with one_thread():
-        members, tasks = zip(*map(_member, planned.parts or [planned]), strict=True)
+        members, tasks = zip(*map(_member, parts), strict=True)
+        offset = record["seen_offset"] if "seen_offset" in record else _seen_offset(parts, tasks[0])
     numbers, labels = np.arange(len(dataset.classes)), dataset.labelling.labels
     scored = np.isin(numbers, tasks[0].candidates) | ~np.isin(numbers, labels)
     encoder = features.encoder.load() if features.encoder else None
@@ -68,7 +92,8 @@ def build_model(experiment: Experiment, planned: Planned) -> Model:
             "recipe": recipe_to_table(features.recipe) if features.recipe else None,
             "encoder": features.encoder_key,
             "sentence_model": dataset.manifest.sentence_model,
-            "run": experiment.summary(planned),
+            "seen_offset": offset,
+            "run": record,
         },
     )
 

@@ -139,7 +139,7 @@ class Model:
     def class_scores(self, projections: Projections, classes: Indices) -> Matrix:
         pairs = zip(self.members.values(), projections, strict=True)
         scores = [m.scorer.scores(p, m.scorer.embedding[classes]) for m, p in pairs]
-        offset = np.float32(self.facts["run"].get("seen_offset", 0))
+        offset = np.float32(self.facts["seen_offset"])
         return np.mean(scores, axis=0) - offset * self.seen[classes]
 
     def attribute_member(self, projections: Projections) -> tuple[Member, Matrix] | None:

@@ -5,21 +5,20 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.arrays import Matrix
-from fvpipe.datasets.names import NameIndex, class_column, match_rows
+from fvpipe.datasets.class_tables import attribute_columns
+from fvpipe.datasets.names import NameIndex, match_rows
 from fvpipe.embeddings.words import sentence_vectors
 from fvpipe.errors import FvpipeError, listing
 from fvpipe.storage.sheets import Sheet, read_sheet
 
 
-def _attribute_columns(sheet: Sheet, attribute_names: tuple[str, ...]) -> list[int]:
+def _columns_in_order(sheet: Sheet, attribute_names: tuple[str, ...]) -> list[int]:
     index, place = NameIndex(attribute_names), f"{sheet.path}, line {sheet.header_line}"
-    others = (class_column(sheet), sheet.find("description", "text"))
     columns: dict[int, int] = {}
-    for column, name in enumerate(sheet.header):
-        if name and column not in others:
-            attribute = index.require(name, place, "attribute")
-            if columns.setdefault(attribute, column) != column:
-                raise FvpipeError(f'{place}: attribute "{name}" is repeated.')
+    for column in attribute_columns(sheet):
+        name = sheet.header[column]
+        if columns.setdefault(index.require(name, place, "attribute"), column) != column:
+            raise FvpipeError(f'{place}: attribute "{name}" is repeated.')
     if missing := [name for i, name in enumerate(attribute_names) if i not in columns]:
         raise FvpipeError(f"{place}: no column for {listing(missing)}.")
     return [columns[i] for i in range(len(attribute_names))]
@@ -36,7 +35,7 @@ def read_new_classes(
             raise FvpipeError(f'{sheet.place(row)}: the model already has the class "{name}".')
     raw, order = {}, np.array(list(rows.values()))
     if attribute_names:
-        raw["attributes"] = sheet.numbers(_attribute_columns(sheet, attribute_names))[order]
+        raw["attributes"] = sheet.numbers(_columns_in_order(sheet, attribute_names))[order]
     if sentence_model:
         texts = sheet.column(sheet.require("description", "text"))
         raw["text"] = sentence_vectors(texts, sentence_model)[order]

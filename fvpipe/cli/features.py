@@ -116,7 +116,7 @@ def embed(session: Session, out: Path | None, **given: Any) -> None:
 
     side_files = {key: path for key in SIDE_FILES if (path := given.pop(key))}
     wanted = []
-    for stages in session.stages(side_files):
+    for stages in session.stages(side_files, remember=False):
         experiment = Experiment(stages)
         run = experiment.declare(method="ale", protocol="full", **given)
         for source in (
@@ -130,6 +130,7 @@ def embed(session: Session, out: Path | None, **given: Any) -> None:
             "--out holds one embedding: name one --dataset, --embedding and --dims."
         )
     session.build(step for *_, step in wanted)
+    session.stages(side_files)  # remembered only now that the files have proved good
     for stages, run, source, variant, step in wanted:
         header, *rows = embedding_table(step.file, run, stages.dataset.labelling)
         name = " ".join(filter(None, [stages.dataset.title, source, variant]))

@@ -44,14 +44,16 @@ class Session:
         # Absolute, as a cluster's workers have other working directories.
         return Workspace(self.work.resolve(), scheduler=self.scheduler, **given)
 
-    def stages(self, side_files: dict[str, Path] | None = None) -> list[Stages]:
+    def stages(
+        self, side_files: dict[str, Path] | None = None, remember: bool = True
+    ) -> list[Stages]:
         datasets = open_datasets(
             self.workspace,
             self.dataset,
             self.root,
             self.split,
             side_files,
-            remember=not self.dry_run,
+            remember=remember and not self.dry_run,
         )
         return [Stages(self.workspace, dataset, self.skip_unreadable) for dataset in datasets]
 

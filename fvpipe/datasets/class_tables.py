@@ -8,16 +8,26 @@ from fvpipe.datasets.dataset import Attributes
 from fvpipe.datasets.images import is_hidden
 from fvpipe.datasets.names import NameIndex, class_column, match_rows
 from fvpipe.errors import FvpipeError, listing
-from fvpipe.storage.sheets import read_sheet, read_text
+from fvpipe.storage.sheets import Sheet, read_sheet, read_text
+
+NOT_ATTRIBUTES = ("id", "#", "description", "note", "notes", "remarks", "comment", "comments")
+
+
+def attribute_columns(sheet: Sheet) -> list[int]:
+    """All but the class names, remarks, and row numbers (an id, or an unnamed first column)."""
+    named = class_column(sheet)
+    return [
+        column
+        for column, name in enumerate(sheet.header)
+        if column != named and name.casefold() not in NOT_ATTRIBUTES and (name or column > named)
+    ]
 
 
 def read_attributes(path: Path, classes: Sequence[str]) -> tuple[tuple[str, ...], Attributes]:
     """`classes` followed by the sheet's other classes, and the attributes of them all."""
     sheet = read_sheet(path)
     rows = match_rows(sheet, classes)
-    named = class_column(sheet)
-    # An unnamed column left of the class names is a row number.
-    columns = [i for i, name in enumerate(sheet.header) if i != named and (name or i > named)]
+    columns = attribute_columns(sheet)
     names = tuple(sheet.header[column] for column in columns)
     place = f"{path}, line {sheet.header_line}"
     if "" in names:

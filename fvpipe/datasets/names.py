@@ -8,6 +8,15 @@ from collections.abc import Sequence
 from fvpipe.errors import FvpipeError, listing, nearest_hint
 from fvpipe.storage.sheets import Sheet
 
+SUMMARY_ROWS = (
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "average",
+    "mean",
+)  # unless they have images
+
 
 def name_key(name: str) -> str:
     """`001.Black_footed_Albatross` and `black-footed albatross` both give the same words."""
@@ -58,7 +67,7 @@ def match_rows(sheet: Sheet, classes: Sequence[str]) -> dict[str, int]:
                 f'{sheet.place(row)}: class "{name}" is repeated; '
                 f'line {sheet.lines[first]} has "{names[first]}".'
             )
-    others = sorted(key for key in rows if isinstance(key, str))
+    others = sorted(key for key in rows if isinstance(key, str) and key not in SUMMARY_ROWS)
     missing = [name for number, name in enumerate(classes) if number not in rows]
     if missing:
         for row in sorted(rows[key] for key in others)[:200]:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from fvpipe.arrays import Picture
+from fvpipe.embeddings.characters import glyphs
 
 FONTS = (
     "DejaVuSans", "DejaVuSans-Bold", "DejaVuSans-BoldOblique", "DejaVuSansMono",
@@ -43,6 +44,12 @@ def render_name(text: str) -> list[Picture]:
         margin = max(ink.height - ink.width, 0) // 2
         images.append(np.asarray(_with_margins(ink, margin, 0, margin, 0).convert("RGB")))
     return images
+
+
+def render_glyph(text: str) -> list[Picture]:
+    """A digit's 7 x 5 bitmap, enlarged and centred in a square."""
+    square = np.pad(glyphs([text]).reshape(7, 5), ((0, 0), (1, 1)))
+    return [np.kron(square[..., None], np.full((8, 8, 3), 255)).astype(np.uint8)]
 
 
 def photograph_word(word: str, rng: np.random.Generator) -> Picture:

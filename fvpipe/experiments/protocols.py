@@ -98,13 +98,18 @@ def _with_shots(draw: Draw, background: Indices, novel: Indices) -> Task:
         return np.minimum(draw.pool, size - 1) if draw.pool else (size + 1) // 2
 
     pool, test = draw.by_class(novel, pool_size, fixed=True)  # every seed has the same test images
+    if draw.labelling.reserve_held_out and draw.held_out[novel].any():
+        pool, test = novel[~draw.held_out[novel]], novel[draw.held_out[novel]]
     shots, _ = draw.by_class(pool, lambda size: np.minimum(size, draw.shots))
     return replace(draw.task(np.union1d(background, shots), test), background=background)
 
 
 def most_shots(labelling: Labelling, pool: int) -> int:
-    sizes = np.bincount(labelling.labels, minlength=len(labelling.unseen))[labelling.unseen]
-    smallest = int(min(sizes[sizes > 0], default=0))
+    novel = labelling.unseen[labelling.labels]
+    _, classes, sizes = np.unique(labelling.labels[novel], return_inverse=True, return_counts=True)
+    if labelling.reserve_held_out:
+        return int(min(np.bincount(classes, ~labelling.held_out[novel]).tolist(), default=0))
+    smallest = min(sizes.tolist(), default=0)
     return min(pool or (smallest + 1) // 2, smallest - 1)
 
 
@@ -132,14 +137,19 @@ def _seen_and_unseen(draw: Draw, train: Indices, test: Indices) -> Task:
     return Task(train, np.sort(test), classes, seen=np.isin(classes, draw.labels[train]))
 
 
-def generalized(draw: Draw) -> list[Fold]:
-    train = draw.labelling.always_training
+def generalized_validation(draw: Draw, train: Indices) -> list[Task]:
+    """Hold out a third of the classes, and a fifth of the other classes' images."""
     validation = []
     for fit, unseen in draw.class_splits(train):
         seen, rest = draw.by_class(fit, lambda size: (size + 3) // 5)
         if len(seen):
             validation.append(_seen_and_unseen(draw, rest, np.append(seen, unseen)))
-    if not validation:
+    return validation
+
+
+def generalized(draw: Draw) -> list[Fold]:
+    train = draw.labelling.always_training
+    if not (validation := generalized_validation(draw, train)):
         raise MissingInput("The generalized protocol needs 4 seen classes of 4 images or more.")
     test = np.flatnonzero(draw.is_unseen | draw.held_out)
     return [Fold(_seen_and_unseen(draw, train, test), validation)]

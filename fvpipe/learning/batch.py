@@ -154,7 +154,8 @@ class OneVsRest(Learner):
         targets = 2 * problem.indicators(classes) - 1
         solved, bias = _with_intercept(problem, convex.SQUARED_HINGE, targets, settings["penalty"])
         mix = problem.embedding[classes]
-        scorer = Scorer(problem.embedding, mix, bias @ mix)
+        untrained = ~mix.any(axis=0)  # such a class scores as a firm negative, not as 0
+        scorer = Scorer(problem.embedding, mix, bias @ mix - untrained)
         return Fitted(problem.view, problem.view.combination(solved), scorer)
 
 

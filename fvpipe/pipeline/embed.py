@@ -6,6 +6,7 @@ validation may choose from.
 
 import hashlib
 import shlex
+import string
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from fvpipe.datasets.corpus import class_token, sentences
 from fvpipe.datasets.hierarchy import read_hierarchy
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import name_key
-from fvpipe.datasets.rendering import render_name
+from fvpipe.datasets.rendering import render_glyph, render_name
 from fvpipe.datasets.word_vectors import read_word_vectors
 from fvpipe.embeddings import characters, codes, words
 from fvpipe.embeddings.hierarchy import ancestor_codes
@@ -143,17 +144,25 @@ def _text(request: Request) -> dict[str, Variant]:
     return {"": Variant(inputs, compute, memory=BACKBONE_MEMORY)}
 
 
-def _synthesise(stored: StoredEncoder, classes: Sequence[str]) -> Matrix:
+def _synthesise(stored: StoredEncoder, classes: Sequence[str], draw: Callable[..., Any]) -> Matrix:
     encoder = stored.load()
-    return unit_rows(np.stack([encoder(render_name(name_key(c))).mean(axis=0) for c in classes]))
+    return unit_rows(np.stack([encoder(draw(name_key(name))).mean(axis=0) for name in classes]))
 
 
 def _synthesis(request: Request) -> dict[str, Variant]:
     features = request.stages.features(request.features)
     if features.encoder is None:
         raise MissingInput("Synthesis encodes rendered classes, which given vectors cannot do.")
+    styles = {"fonts": render_name}
+    if set(request.classes) <= set(string.digits):
+        styles["7 x 5 glyph"] = render_glyph
     compute = partial(_synthesise, features.encoder, request.classes)
-    return {"": Variant(features.encoder_key, compute, features.size, features.vocabulary)}
+    return {
+        name: Variant(
+            [features.encoder_key, name], partial(compute, draw), features.size, features.vocabulary
+        )
+        for name, draw in styles.items()
+    }
 
 
 def _glyphs(request: Request) -> dict[str, Variant]:

@@ -67,6 +67,16 @@ def test_a_class_added_afterwards_scores_as_if_it_had_been_there(pets, cli, opti
     assert scores["twin"] == pytest.approx(scores["c00000"], abs=1e-5)
 
 
+def test_a_zero_shot_model_lets_unseen_classes_win_among_all(pets, model):
+    loaded, images = load_model(model), [p for p in pets.images if int(p.parent.name[1:]) % 5 == 0]
+
+    def right(model):
+        found = model.predict(images, among="all")
+        return sum(f.classes[0] == path.parent.name for f, path in zip(found, images, strict=True))
+
+    assert right(loaded) > right(replace(loaded, facts=loaded.facts | {"seen_offset": 0}))
+
+
 def test_new_classes_must_match_the_models_attributes(pets, model, cli):
     (new := pets.folder / "new.csv").write_text("class,a0\nyeti,1\n")
     assert (

@@ -29,6 +29,8 @@ def read(tmp_path, text, classes=CLASSES):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN + "Total,91.5,74.25",
+        "id,class,big,brown,Notes\n7,black-footed albatross,1.5,0,ok\n8,Grizzly Bear,90,74.25,\n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "My animals\n\n" + CLEAN.replace("\n", "\n,,\n"),
         "My animals, 2024,\n" + CLEAN.replace("\n", ",,\n"),

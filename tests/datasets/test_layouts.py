@@ -160,10 +160,9 @@ def test_exported_vectors_train_as_hdf5_and_as_npy(pets):
 
 def test_splits_that_differ_by_one_image_have_their_own_results(pets):
     def train(first_test):
-        rows = [
-            f"{p.parent.name}/{p.name},{p.parent.name},{'test' if i % 10 >= 6 or i == first_test else 'train'}"
-            for i, p in enumerate(pets.images)
-        ]
+        parts = ["test" if i % 10 >= 6 or i == first_test else "train" for i in range(150)]
+        pairs = zip(pets.images, parts, strict=True)
+        rows = [f"{p.parent.name}/{p.name},{p.parent.name},{part}" for p, part in pairs]
         (pets.folder / "labels.csv").write_text("\n".join(["path,label,split", *rows]))
         return json.loads(pets.run("train", "--json", "--protocol", "full").stdout)
 

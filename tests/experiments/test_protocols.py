@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,11 @@ def test_few_shot_draws_new_shots_for_the_same_test_images():
     first, second = (folds("few-shot", seed=seed, shots=3)[0].final for seed in (0, 1))
     assert (np.bincount(LABELS[first.train])[first.candidates] == 3).all()
     assert (first.test == second.test).all() and (first.train != second.train).any()
+
+
+def test_reserved_test_images_are_never_shots():
+    draw = Draw(replace(LABELLING, reserve_held_out=True), shots=8)
+    assert not LABELLING.held_out[PROTOCOLS["few-shot"].folds(draw)[0].final.train].any()
 
 
 def test_a_fraction_keeps_that_share_of_each_class():

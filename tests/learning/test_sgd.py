@@ -141,7 +141,7 @@ def test_two_factor_models_follow_finite_differences(toy, compatibility):
         z = toy.x[i] @ u
         for other, _ in rivals("devise", squash(z) @ v @ phi.T, y, draws, np.ones(20)):
             gap = phi[y] - phi[other]
-            by_z = gradient(lambda z, gap=gap: squash(z) @ v @ gap, z)
+            by_z = gradient(lambda z, v=v, gap=gap: squash(z) @ v @ gap, z)
             by_v = gradient(lambda v, z=z, gap=gap: squash(z) @ v @ gap, v)
             u += rate(phi) * np.outer(toy.x[i], by_z)
             v += rate(phi) * heads.LowRank.OUTER_RATE * by_v
