@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Picture
+from fvpipe.arrays import Indices, Matrix, Picture, Vector
 from fvpipe.features.grid import CELL, CELLS_PER_SIDE, gather
 
 COLOUR_DIMS = CELLS_PER_SIDE**2 * 6
@@ -27,3 +27,8 @@ def dense_colour(image: Picture, cells: Indices, out: Matrix) -> None:
     cell_map = cv2.merge([sums, deviations])
     cell_map *= np.float32(1 / (255 * CELL**2))
     gather(cell_map, cells, out)
+
+
+def contrast(descriptors: Matrix) -> Vector:
+    """Each patch's mean deviation in the first channel: lightness in Lab, red in RGB."""
+    return descriptors[:, 3::6].mean(axis=1)

@@ -8,10 +8,11 @@ import numpy as np
 from fvpipe.arrays import Matrix, Picture
 from fvpipe.errors import FvpipeError
 from fvpipe.features import grid
-from fvpipe.features.colour import COLOUR_DIMS, dense_colour
+from fvpipe.features.colour import COLOUR_DIMS, contrast, dense_colour
 from fvpipe.features.sift import SIFT_DIMS, dense_sift, to_grey
 
 MOST_PIXELS = 2_000_000
+FEWEST_PATCHES = 10
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class Patches:
     root_sift: bool = False
     colour: str = "rgb"  # rgb, lab or none
     mirror: bool = False  # pool the mirror image's patches too
-    flat: float = 0
+    flat: float = 0  # drop patches with less contrast than this, on a 0-1 scale
 
     def __post_init__(self) -> None:
         if self.step < 2 or self.step % 2:
             raise FvpipeError(f"step is {self.step}; it must be an even number of pixels.")
         if self.colour not in ("rgb", "lab", "none"):
             raise FvpipeError(f'colour is "{self.colour}"; it must be rgb, lab or none.')
+        if self.flat and self.colour == "none":
+            raise FvpipeError("flat reads the contrast from the colour descriptors; it needs them.")
         if self.scales < 1 or self.max_pixels < grid.PATCH**2:
             raise FvpipeError("scales and max_pixels must allow one patch of 24 x 24 pixels.")
         if max(self.max_pixels, self.width * self.height) > MOST_PIXELS:
@@ -73,6 +76,13 @@ def _levels(image: Picture, patches: Patches) -> list[Picture]:
     return levels + [cv2.flip(level, 1) for level in levels if patches.mirror]
 
 
+def _without_flat_patches(found: Descriptors, least_contrast: float) -> Descriptors:
+    busy = contrast(found.channels["colour"]) >= least_contrast
+    if busy.sum() <= FEWEST_PATCHES:  # a flat image keeps them all
+        return found
+    return Descriptors({k: v[busy] for k, v in found.channels.items()}, found.centres[busy])
+
+
 def describe(image: Picture, patches: Patches, keep: int = 0, seed: int = 0) -> Descriptors:
     """Describe every patch of `image`, or a seeded sample of `keep` patches."""
     levels = _levels(image, patches)
@@ -98,8 +108,5 @@ def describe(image: Picture, patches: Patches, keep: int = 0, seed: int = 0) -> 
         sift = channels["sift"]
         sift /= np.maximum(sift @ np.ones(SIFT_DIMS, np.float32), 1e-12)[:, None]
         np.sqrt(sift, out=sift)
-    if patches.flat:
-        busy = channels["colour"].reshape(-1, 16, 6)[:, :, 3].mean(axis=1) >= patches.flat
-        if busy.sum() > 10:
-            return Descriptors({k: v[busy] for k, v in channels.items()}, centres[busy])
-    return Descriptors(channels, centres)
+    found = Descriptors(channels, centres)
+    return _without_flat_patches(found, patches.flat) if patches.flat else found

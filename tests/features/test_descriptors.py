@@ -59,6 +59,18 @@ def test_tiny_images_and_slivers_hold_a_patch_within_the_pixel_limit(shape):
     assert len(describe(image, Patches()).centres) >= 1
 
 
+def test_flat_patches_are_dropped_and_mirroring_adds_the_mirror_images():
+    half_flat = np.hstack([PHOTO, np.zeros_like(PHOTO)])
+    assert 0.5 < describe(half_flat, Patches(scales=1, flat=0.01)).centres[:, 0].max() < 0.6
+    both = describe(PHOTO, Patches(scales=1, mirror=True)).channels["sift"]
+    assert (both[len(both) // 2 :] == our_sift(to_grey(PHOTO[:, ::-1]))).all()
+
+
+def test_root_sift_is_the_root_of_l1_normalised_sift():
+    plain, root = (describe(PHOTO, Patches(root_sift=r)).channels["sift"] for r in (False, True))
+    np.testing.assert_allclose(root**2, plain / plain.sum(axis=1, keepdims=True), atol=1e-6)
+
+
 def test_a_sample_is_a_seeded_subset_of_all_descriptors():
     whole = {row.tobytes() for row in describe(PHOTO, Patches()).channels["colour"]}
     first, again, other = (describe(PHOTO, Patches(), 20, s).channels["colour"] for s in (1, 1, 2))

@@ -31,6 +31,11 @@ def test_fisher_vector_equals_the_direct_formula():
     np.testing.assert_allclose(fisher_vector(IMAGE, MIXTURE), expected, atol=2e-3)
 
 
+def test_intra_normalisation_gives_every_gaussian_the_same_length():
+    blocks = fisher_vector(IMAGE, MIXTURE, per_gaussian=True).reshape(12, 5)
+    np.testing.assert_allclose(np.linalg.norm(blocks, axis=1), 12**-0.5, rtol=1e-5)
+
+
 def test_fisher_vector_agrees_with_scikit_image():
     assert (
         cosines(fisher_vector(IMAGE, MIXTURE), skimage_vector(IMAGE, as_sklearn(MIXTURE))) > 0.9999
