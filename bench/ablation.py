@@ -13,6 +13,7 @@ from fvpipe.experiments.experiment import Experiment
 from fvpipe.pipeline.registry import open_datasets
 from fvpipe.pipeline.stages import Stages
 from fvpipe.pipeline.workspace import Workspace
+from fvpipe.settings import shipped
 
 N_SPLITS = 6
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -25,6 +26,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "mirror": {"patches": {"mirror": True}},
     "mirror-6": {"patches": {"mirror": True, "step": 6}},
     "enlarge": {"patches": {"min_pixels": 100_000}},
+    "fv-plus": shipped("features")["fv-plus"],
 }
 
 

@@ -50,7 +50,7 @@ class Manifest:
     word_vectors: str = ""
     corpus: str = ""
     descriptions: str = ""
-    sentence_model: str = "sentence-transformers/all-mpnet-base-v2"
+    sentence_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     unseen: tuple[str, ...] = ()
     splits: dict[str, SplitSpec] = field(default_factory=dict)
     shots_pool: int = 0  # images per unseen class that few-shot runs draw from; 0: half
