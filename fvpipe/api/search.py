@@ -11,6 +11,7 @@ from fvpipe.arrays import Matrix, Vector, unit_rows
 from fvpipe.datasets.images import ImageFile, read_image
 from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError
+from fvpipe.experiments.metrics import comparable_across_images
 from fvpipe.storage.atomic import writing
 
 # Made before any image is encoded, so that a misspelt query fails at once.
@@ -19,8 +20,8 @@ TILE, CAPTION, COLUMNS = 200, 18, 5
 
 
 def class_query(model: Model, name: str) -> Query:
-    classes = np.array([NameIndex(model.classes).require(name, "--class")])
-    return lambda projections: model.class_scores(projections, classes)[:, 0]
+    column, classes = NameIndex(model.classes).require(name, "--class"), model.candidates("all")
+    return lambda found: comparable_across_images(model.class_scores(found, classes))[:, column]
 
 
 def attribute_query(model: Model, present: Sequence[str], absent: Sequence[str]) -> Query:

@@ -23,8 +23,9 @@ def _figures(task: Task, scores: Matrix, credit: Vector, truth: metrics.Truth) -
         "chance": 100 / n_candidates,
     }
     if task.lexicon is None:
+        by_class = metrics.comparable_across_images(scores).T
         relevant = truth.relevance(len(task.candidates))
-        figures["class_to_image_map"] = metrics.mean_average_precision(scores.T, relevant.T)
+        figures["class_to_image_map"] = metrics.mean_average_precision(by_class, relevant.T)
     if task.seen is not None:
         is_seen = task.seen[truth.labels]
         for name, side in (("seen", is_seen), ("unseen", ~is_seen)):

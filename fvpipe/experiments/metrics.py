@@ -86,6 +86,11 @@ def mean_average_precision(scores: Matrix, relevant: Mask) -> float:
     return 100 * float(np.mean(precisions)) if precisions else np.nan
 
 
+def comparable_across_images(scores: Matrix) -> Matrix:
+    """Learning to rank classes leaves each image a constant of its own, which search must drop."""
+    return scores - scores.mean(axis=1, keepdims=True)
+
+
 def image_search_precision(embedded: Matrix, labels: Indices) -> float:
     """Mean average precision of search by example, for evenly spaced queries, by cosine."""
     queries = np.arange(0, len(labels), -(-len(labels) // MOST_QUERIES))
