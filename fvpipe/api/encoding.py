@@ -10,7 +10,14 @@ import numpy as np
 from PIL import Image
 
 from fvpipe.arrays import Picture, Vector, slices
-from fvpipe.datasets.images import ImageFile, UnreadableImage, find_images, read_image, to_rgb
+from fvpipe.datasets.images import (
+    ImageFile,
+    UnreadableImage,
+    count_pixels,
+    find_images,
+    read_image,
+    to_rgb,
+)
 from fvpipe.errors import FvpipeError
 from fvpipe.pipeline.recipes import Encoder
 from fvpipe.pipeline.resources import default_jobs
@@ -18,7 +25,7 @@ from fvpipe.pipeline.workers import Workers
 
 ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | Picture
 T = TypeVar("T")
-BATCH, BATCH_BYTES = 24, 4 * 10**6
+BATCH, BATCH_PIXELS = 24, 20 * 10**6
 
 
 def is_path(image: Any) -> bool:
@@ -67,9 +74,8 @@ def map_images(
     function: Callable[[Any], T], images: Sequence[Any], jobs: int | None
 ) -> Iterator[tuple[int, list[T | UnreadableImage]]]:
     """(first index, results) for batches of images, in the order that they finish."""
-    files = (Path(image) for image in images[:BATCH] if is_path(image))
-    heaviest = max((file.stat().st_size for file in files if file.is_file()), default=0)
-    batches = slices(len(images), min(BATCH, BATCH_BYTES // (heaviest + 1) + 1))
+    sizes = (count_pixels(os.fspath(image)) for image in images[:BATCH] if is_path(image))
+    batches = slices(len(images), min(BATCH, BATCH_PIXELS // (max(sizes, default=0) + 1) + 1))
     calls = [partial(_apply, function, images[batch]) for batch in batches]
     # Starting workers takes as long as two batches do.
     jobs = 1 if len(batches) <= 2 else jobs if jobs and jobs > 0 else default_jobs()

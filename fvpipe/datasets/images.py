@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,6 +73,13 @@ def check_image(path: str) -> None:
     with _opened(path) as image:
         image.draft("L", (1, 1))
         image.load()
+
+
+def count_pixels(path: str) -> int:
+    """From the header alone; 0 for a file that cannot be read."""
+    with suppress(UnreadableImage), _opened(path) as image:
+        return image.width * image.height
+    return 0
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
