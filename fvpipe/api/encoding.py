@@ -22,6 +22,7 @@ from fvpipe.errors import FvpipeError
 from fvpipe.pipeline.recipes import Encoder
 from fvpipe.pipeline.resources import default_jobs
 from fvpipe.pipeline.workers import Workers
+from fvpipe.threads import one_thread
 
 ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | Picture
 T = TypeVar("T")
@@ -79,7 +80,8 @@ def map_images(
     calls = [partial(_apply, function, images[batch]) for batch in batches]
     # Starting workers takes as long as two batches do.
     jobs = 1 if len(batches) <= 2 else jobs if jobs and jobs > 0 else default_jobs()
-    with Workers(jobs) as workers:
+    # One thread here too: the caller's idle BLAS threads would spin on the workers' cores.
+    with Workers(jobs) as workers, one_thread():
         for position, results in workers.run(calls):
             yield batches[position].start, results
 
