@@ -22,11 +22,10 @@ bench: .venv/.dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# Python compiles the few modules that get used; compiling them all doubles the install time.
 .venv/.base: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable .
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/.base
