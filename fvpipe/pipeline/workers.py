@@ -53,9 +53,11 @@ class Workers:
         if not self.scheduler:
             import loky
 
+            # loky would take a loaded network for a leak, and restart the worker.
+            env = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
             # loky spawns its workers, and needs no __main__ guard in the caller's script.
             return loky.ProcessPoolExecutor(
-                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=env
             )
         distributed = import_extra("distributed", "cluster")
         logging.getLogger("distributed").setLevel(logging.ERROR)
