@@ -7,14 +7,12 @@ from typing import Any
 from fvpipe.errors import MissingInput
 from fvpipe.experiments.capacity import capacity
 from fvpipe.experiments.embedding import secondary
-from fvpipe.experiments.job import Job, draw_folds, fuse_late, stored_choices
+from fvpipe.experiments.job import Job, draw_folds, fuse_late, read_result
 from fvpipe.experiments.run import Run, declare_run
 from fvpipe.experiments.selection import AUTO_SOURCES
 from fvpipe.pipeline.embed import SOURCES, Request, embed_steps
 from fvpipe.pipeline.stages import Stages
 from fvpipe.pipeline.step import Step
-
-INTERNAL_FACTS = ("choices",)
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,7 @@ class Experiment:
         return run, self.plan(ale)
 
     def n_attributes(self) -> int:
-        if self.dataset.attributes is None:
-            raise Request(self.stages).missing("attributes", "--attributes TABLE.csv")
-        return len(self.dataset.attributes.names)
+        return len(Request(self.stages).attributes.names)
 
     def _check_reduction(self, run: Run) -> None:
         svd, sample = run.transform.svd, run.transform.sample
@@ -152,8 +148,8 @@ class Experiment:
 
     def summary(self, planned: Planned) -> dict[str, Any]:
         """A finished run as the record that `train --json` prints."""
-        run, dataset, result = planned.run, self.dataset, planned.step.file
-        choices = stored_choices(result)
+        run, dataset = planned.run, self.dataset
+        choices, facts = read_result(planned.step.file)
         scores = [choice.score for choice in choices if choice.score is not None]
         record = {
             "dataset": dataset.name,
@@ -166,7 +162,7 @@ class Experiment:
         }
         record |= {"shots": run.shots} if run.shots else {}
         record |= {"fraction": run.fraction} if run.fraction < 1 else {}
-        record |= {k: v for k, v in result.facts().items() if k not in INTERNAL_FACTS}
+        record |= facts
         return record | {
             "validation": sum(scores) / len(scores) if scores else None,
             "chosen": " | ".join(map(str, choices)) if len(choices) <= 2 else "anew in each fold",

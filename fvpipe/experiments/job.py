@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,9 +31,14 @@ def draw_folds(run: Run, labelling: Labelling, pool: int = 0) -> list[Fold]:
     return PROTOCOLS[run.protocol].folds(draw)
 
 
+def read_result(result: Stored) -> tuple[list[Choice], dict[str, Any]]:
+    """What a finished run chose in each fold, and its other facts."""
+    facts = result.facts()
+    return [from_table(Choice, each, str(result.path)) for each in facts.pop("choices")], facts
+
+
 def stored_choices(result: Stored) -> list[Choice]:
-    """What a finished run chose in each fold."""
-    return [from_table(Choice, each, str(result.path)) for each in result.facts()["choices"]]
+    return read_result(result)[0]
 
 
 def _n_twins(fitted: Fitted, classes: np.ndarray) -> int:

@@ -14,7 +14,7 @@ from fvpipe.experiments.metrics import Truth, best_offset, class_accuracy, predi
 from fvpipe.experiments.protocols import Fold, Task
 from fvpipe.experiments.run import Run
 from fvpipe.learning.learners import find_learner
-from fvpipe.learning.problem import Fitted, Problem, Settings, WarmStart
+from fvpipe.learning.problem import Fitted, Problem, WarmStart
 from fvpipe.learning.scorer import Scorer
 from fvpipe.learning.search import search
 from fvpipe.learning.store import Store
@@ -122,9 +122,8 @@ class Trainer:
     def fit(self, choice: Choice, task: Task) -> tuple[Fitted, Matrix]:
         """The model of `task`'s training images, and its scores of the task's test images."""
         self._problems = []
-        settings: Settings = choice.settings
         learner = find_learner(self.run.compatibility, choice.objective)
-        fitted = learner.fit(self._problem(task, self.embed(choice.parts)), settings)
+        fitted = learner.fit(self._problem(task, self.embed(choice.parts)), choice.settings)
         scores = task_scores(task, fitted.scorer, fitted.watched())
         if scores is None:
             raise FvpipeError(f"Training diverged with {choice}. Lower it with --set rate=...")

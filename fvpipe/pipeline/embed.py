@@ -19,6 +19,7 @@ import numpy as np
 from fvpipe.arrays import Matrix, unit_rows
 from fvpipe.datasets.class_tables import read_descriptions
 from fvpipe.datasets.corpus import class_token, sentences
+from fvpipe.datasets.dataset import Attributes
 from fvpipe.datasets.hierarchy import read_hierarchy
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import name_key
@@ -58,6 +59,12 @@ class Request:
     def manifest(self) -> Manifest:
         return self.stages.dataset.manifest
 
+    @property
+    def attributes(self) -> Attributes:
+        if self.stages.dataset.attributes is None:
+            raise self.missing("attributes", "--attributes TABLE.csv")
+        return self.stages.dataset.attributes
+
     def missing(self, what: str, option: str) -> MissingInput:
         name = shlex.quote(self.stages.dataset.name)
         return MissingInput(f"No {what}. Run: fvpipe embed --dataset {name} {option}")
@@ -70,9 +77,7 @@ class Request:
 
 
 def _attributes(request: Request) -> dict[str, Variant]:
-    table = request.stages.dataset.attributes
-    if table is None:
-        raise request.missing("attributes", "--attributes TABLE.csv")
+    table = request.attributes
     inputs = [table.names, hashlib.sha256(table.values.tobytes()).hexdigest()]
     return {"": Variant(inputs, partial(tuple, (table.values, table.names)), len(table.names))}
 
