@@ -9,11 +9,11 @@ from typing import Any
 import click
 import numpy as np
 
+from fvpipe.cache.workspace import Workspace
 from fvpipe.experiments.experiment import Experiment
-from fvpipe.pipeline.registry import open_datasets
-from fvpipe.pipeline.stages import Stages
-from fvpipe.pipeline.workspace import Workspace
 from fvpipe.settings import shipped
+from fvpipe.stages.registry import open_datasets
+from fvpipe.stages.stages import Stages
 
 N_SPLITS = 6
 OPTIONS: dict[str, dict[str, Any]] = {

@@ -7,8 +7,8 @@ from PIL import Image
 
 from fvpipe.arrays import slices, unit_rows
 from fvpipe.datasets.creatures import TRAITS, draw_creature
-from fvpipe.storage.records import Record, Streamed, write_record
-from fvpipe.storage.sheets import to_csv
+from fvpipe.files.records import Record, Streamed, write_record
+from fvpipe.files.sheets import to_csv
 
 
 def _describe_classes(folder: Path, attributes: np.ndarray, source: str) -> Path:

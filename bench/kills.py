@@ -14,7 +14,7 @@ import numpy as np
 
 from bench.generated import image_set
 from bench.timing import FVPIPE, measure, start_quietly
-from fvpipe.storage.records import read_record
+from fvpipe.files.records import read_record
 
 COMMANDS = {
     "extract": ["extract", "--features", "4k"],

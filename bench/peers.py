@@ -19,18 +19,18 @@ from bench import vlfeat
 from bench.textbook import textbook_ale
 from bench.timing import cosines, interleaved, print_ratios, require
 from fvpipe.arrays import Matrix, Picture, Vector, as_matrix, signed_sqrt, unit_rows
-from fvpipe.datasets.images import ImageFile, find_images, read_image
-from fvpipe.features import gmm, grid, sift
-from fvpipe.features.colour import COLOUR_DIMS, dense_colour
-from fvpipe.features.descriptors import Descriptors, describe
-from fvpipe.features.encoder import FisherEncoder, FisherRecipe, fit_vocabulary
-from fvpipe.features.fisher import fisher_vector
+from fvpipe.cache.workers import keep_freed_memory
+from fvpipe.encoders.fisher import gmm, grid, sift
+from fvpipe.encoders.fisher.colour import COLOUR_DIMS, dense_colour
+from fvpipe.encoders.fisher.descriptors import Descriptors, describe
+from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, fit_vocabulary
+from fvpipe.encoders.fisher.vector import fisher_vector
+from fvpipe.files.images import ImageFile, find_images, read_image
 from fvpipe.learning.gram_store import GramStore
 from fvpipe.learning.heads import Bilinear
 from fvpipe.learning.losses import LOSSES
 from fvpipe.learning.problem import Problem
 from fvpipe.learning.sgd import Sampler, run_epoch
-from fvpipe.pipeline.workers import keep_freed_memory
 from fvpipe.threads import one_thread
 
 RECIPE = FisherRecipe(iterations=10)
@@ -74,7 +74,7 @@ def _vlfeat_encode(file: io.BytesIO, encoder: FisherEncoder) -> Vector:
         dense_colour(level, cells, channels["colour"][-1])
     vectors = [
         vlfeat.fisher_vector(each.projection(np.vstack(channels[name])), each.mixture)
-        for name, each in encoder.vocabularies.items()
+        for name, each in encoder.vocabularies_.items()
     ]
     return unit_rows(np.concatenate(vectors))
 
@@ -98,7 +98,7 @@ def _features(images: list[Picture], encoder: FisherEncoder, label: str) -> None
     calls: dict = {"fvpipe": scales(our_sift), "VLFeat": scales(vlfeat.dense_sift)}
     _race(f"Dense SIFT, {label}", calls, greys, 0.999, "median")
 
-    for name, vocabulary in encoder.vocabularies.items():
+    for name, vocabulary in encoder.vocabularies_.items():
         mixture = vocabulary.mixture
         points = [vocabulary.projection(describe(x, RECIPE.patches).channels[name]) for x in images]
         calls = {
@@ -112,7 +112,7 @@ def _features(images: list[Picture], encoder: FisherEncoder, label: str) -> None
     for image, file in zip(images, files, strict=True):
         Image.fromarray(image).save(file, "JPEG", quality=90)
     calls = {
-        "fvpipe": lambda file: encoder([read_image(ImageFile(file))])[0],
+        "fvpipe": lambda file: encoder.transform([read_image(ImageFile(file))])[0],
         "VLFeat": partial(_vlfeat_encode, encoder=encoder),
     }
     _race(f"File to 64K vector, {label}", calls, files, 0.99)
@@ -144,7 +144,10 @@ def _em(points: Matrix) -> None:
 def _ale_step(encoder: FisherEncoder, files: list[ImageFile]) -> None:
     """At CUB's size. Real vectors are repeated to fill the rows, and the embedding is random."""
     n_images, n_classes, n_attributes, n_batches = 8855, 150, 312, 6
-    rng, vectors = np.random.default_rng(0), encoder([read_image(file) for file in files[:300]])
+    rng, vectors = (
+        np.random.default_rng(0),
+        encoder.transform([read_image(file) for file in files[:300]]),
+    )
     rows, labels = rng.integers(len(vectors), size=n_images), rng.integers(n_classes, size=n_images)
     phi = unit_rows(rng.random((n_classes, n_attributes), np.float32))
 
@@ -208,12 +211,12 @@ def peers(images: Path) -> None:
         timed = sorted(pictures[::5], key=np.size)[-IMAGES_PER_SIZE:]
         others = [each for index, each in enumerate(pictures) if index % 5]
         sample = Descriptors.join([describe(each, RECIPE.patches, 240) for each in others])
-        encoder = FisherEncoder(
-            RECIPE, {c: fit_vocabulary(sample, c, RECIPE) for c in sample.channels}
+        encoder = FisherEncoder(RECIPE).with_vocabularies(
+            {c: fit_vocabulary(sample, c, RECIPE) for c in sample.channels}
         )
         for size in SIZES:
             _features(
                 [grid.fit_area(x, size, size) for x in timed], encoder, f"{size // 1000}K pixels"
             )
-        _em(encoder.vocabularies["sift"].projection(sample.channels["sift"]))
+        _em(encoder.vocabularies_["sift"].projection(sample.channels["sift"]))
         _ale_step(encoder, files)

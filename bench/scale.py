@@ -10,7 +10,7 @@ import click
 
 from bench.generated import image_set, vector_set
 from bench.timing import Measured, measure
-from fvpipe.pipeline.resources import parse_size
+from fvpipe.cache.resources import parse_size
 
 CUB_IMAGES = 11_788
 

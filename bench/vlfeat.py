@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from fvpipe.arrays import Matrix, Vector, as_matrix
-from fvpipe.features.gmm import Mixture
+from fvpipe.encoders.fisher.gmm import Mixture
 
 FLOAT = 1
 IMPROVED = 3

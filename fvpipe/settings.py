@@ -20,7 +20,18 @@ def shipped(name: str) -> dict[str, Any]:
     return tomllib.loads((files("fvpipe.manifests") / f"{name}.toml").read_text("utf-8"))
 
 
-_field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+def _settable(kind: Any) -> dict[str, Any]:
+    types = get_type_hints(kind)
+    return {each.name: types[each.name] for each in dataclasses.fields(kind) if each.init}
+
+
+_field_types: Callable[[Any], dict[str, Any]] = cache(_settable)
+
+
+def parameters(settings: Any) -> dict[str, Any]:
+    """The inverse of `from_table`."""
+    values = {name: getattr(settings, name) for name in _field_types(type(settings))}
+    return {k: parameters(v) if dataclasses.is_dataclass(v) else v for k, v in values.items()}
 
 
 def _convert(kind: Any, value: Any, place: str) -> Any:

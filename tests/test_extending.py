@@ -6,9 +6,9 @@ import numpy as np
 
 from fvpipe.datasets.folders import read_folders
 from fvpipe.datasets.load import LAYOUTS
-from fvpipe.pipeline.embed import Source, Variant
-from fvpipe.pipeline.sources import SOURCES
 from fvpipe.settings import shipped
+from fvpipe.stages.embed import Source, Variant
+from fvpipe.stages.sources import SOURCES
 
 
 def test_a_method(given, monkeypatch):

@@ -9,10 +9,10 @@ import numpy as np
 from fvpipe.api.encoding import expand_folders
 from fvpipe.api.model import Model, Projections
 from fvpipe.arrays import as_matrix, slices
+from fvpipe.cache.workspace import progress_bar
 from fvpipe.datasets.vectors import open_vectors
 from fvpipe.errors import FvpipeError
-from fvpipe.pipeline.workspace import progress_bar
-from fvpipe.storage.records import open_hdf5, read_array
+from fvpipe.files.records import open_hdf5, read_array
 
 VECTOR_SUFFIXES = (".h5", ".hdf5", ".npy", ".mat")
 

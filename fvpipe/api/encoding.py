@@ -4,27 +4,22 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-from PIL import Image
-
-from fvpipe.arrays import Picture, Vector, slices
-from fvpipe.datasets.images import (
-    ImageFile,
+from fvpipe.arrays import Vector, slices
+from fvpipe.cache.resources import default_jobs
+from fvpipe.cache.workers import Workers
+from fvpipe.encoders.base import Encoder
+from fvpipe.errors import FvpipeError
+from fvpipe.files.images import (
+    ImageLike,
     UnreadableImage,
     count_pixels,
     find_images,
-    read_image,
-    to_pixels,
+    is_path,
 )
-from fvpipe.errors import FvpipeError
-from fvpipe.pipeline.recipes import Encoder
-from fvpipe.pipeline.resources import default_jobs
-from fvpipe.pipeline.workers import Workers
 from fvpipe.threads import map_on_cores, one_thread
 
-ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | Picture
 T = TypeVar("T")
 BATCH, BATCH_PIXELS = 24, 20 * 10**6
 
@@ -32,10 +27,6 @@ BATCH, BATCH_PIXELS = 24, 20 * 10**6
 def usable_jobs(n_jobs: int | None) -> int:
     """None and scikit-learn's -1 mean every core."""
     return n_jobs if n_jobs and n_jobs > 0 else default_jobs()
-
-
-def is_path(image: Any) -> bool:
-    return isinstance(image, str | os.PathLike)
 
 
 def expand_folders(paths: Sequence[Path]) -> list[str]:
@@ -47,23 +38,6 @@ def expand_folders(paths: Sequence[Path]) -> list[str]:
             raise FvpipeError(f"{path} holds no images.")
         files += map(str, found)
     return files
-
-
-def to_picture(image: Any) -> Picture:
-    if is_path(image):
-        return read_image(ImageFile(os.fspath(image)))
-    if not isinstance(image, Image.Image):
-        pixels = np.asarray(image)
-        if pixels.dtype.kind == "f" and pixels.size and 0 <= pixels.min() <= pixels.max() <= 1:
-            pixels = (pixels * 255).round().astype(np.uint8)  # scikit-image's convention
-        shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
-        if pixels.dtype != np.uint8 or not shaped or not pixels.size:
-            raise FvpipeError(
-                "An image array is (height, width) or (height, width, 3 or 4), of uint8 or of "
-                f"floats from 0 to 1. This one is {pixels.shape}, of {pixels.dtype}."
-            )
-        image = Image.fromarray(pixels)
-    return to_pixels(image)
 
 
 def _apply(function: Callable[[Any], T], images: Sequence[Any]) -> list[T | UnreadableImage]:
@@ -92,4 +66,4 @@ def map_images(
 
 
 def encode_one(encoder: Encoder, image: ImageLike) -> Vector:
-    return encoder([to_picture(image)])[0]
+    return encoder.transform([image])[0]

@@ -10,36 +10,27 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fvpipe.api.encoding import ImageLike, encode_one, is_path, map_images, to_picture, usable_jobs
+from fvpipe.api.encoding import encode_one, map_images
 from fvpipe.arrays import Matrix, as_matrix
+from fvpipe.cache.resources import default_jobs, default_memory
 from fvpipe.datasets.dataset import Labelling
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.embeddings.codes import identity_codes
+from fvpipe.encoders.recipes import encoder_from_table, find_encoder
 from fvpipe.errors import FvpipeError, listing
 from fvpipe.experiments.capacity import capacity
 from fvpipe.experiments.job import draw_folds
 from fvpipe.experiments.run import Run, declare_run
 from fvpipe.experiments.selection import choose
 from fvpipe.experiments.trainer import Trainer
-from fvpipe.features.descriptors import Descriptors, Patches, describe
-from fvpipe.features.encoder import FisherEncoder, FisherRecipe, fit_vocabulary
+from fvpipe.files.images import ImageLike
 from fvpipe.learning.gram_store import GramStore
 from fvpipe.learning.learners import find_learner
 from fvpipe.learning.weight_store import WeightStore
-from fvpipe.pipeline.contents import content_digest
-from fvpipe.pipeline.images import unreadable_images
-from fvpipe.pipeline.recipes import find_recipe, recipe_from_table
-from fvpipe.pipeline.resources import default_jobs, default_memory
-from fvpipe.pipeline.workers import Workers
+from fvpipe.stages.images import unreadable_images
 from fvpipe.threads import one_thread
 
 SETTINGS = ("rate", "epochs", "penalty", "class_penalty", "mu", "rank")
-
-
-def _sample(patches: Patches, keep: int, image: Any) -> Descriptors:
-    picture = to_picture(image)
-    identity = content_digest(image if is_path(image) else picture.tobytes())
-    return describe(picture, patches, keep, seed=int(identity, 16))
 
 
 class FisherVectors(TransformerMixin, BaseEstimator):
@@ -52,7 +43,7 @@ class FisherVectors(TransformerMixin, BaseEstimator):
     def __init__(self, recipe: str | dict[str, Any] = "64k", *, n_jobs: int | None = None) -> None:
         self.recipe, self.n_jobs = recipe, n_jobs
 
-    def _each(self, function: Callable[[Any], Any], images: list[Any], out: Any) -> Any:
+    def _each(self, function: Callable[[Any], Any], images: Sequence[Any], out: Any) -> Any:
         errors = []
         for start, results in map_images(function, images, self.n_jobs):
             for row, result in enumerate(results, start):
@@ -67,25 +58,16 @@ class FisherVectors(TransformerMixin, BaseEstimator):
     def fit(self, X: Sequence[ImageLike], y: Any = None) -> Self:
         """Learn the PCA and the GMMs."""
         named, images = self.recipe, list(X)
-        recipe = (
-            find_recipe(named) if isinstance(named, str) else recipe_from_table(named, "recipe")
+        encoder = (
+            find_encoder(named) if isinstance(named, str) else encoder_from_table(named, "recipe")
         )
-        if not isinstance(recipe, FisherRecipe) or not images:
-            raise FvpipeError("FisherVectors needs a Fisher recipe and at least one image.")
-        sampler = partial(_sample, recipe.patches, recipe.patches_per_image(len(images)))
-        sample = Descriptors.join(self._each(sampler, images, [None] * len(images)))
-        channels = list(recipe.patches.channels)
-        calls = [partial(fit_vocabulary, sample.only(name), name, recipe) for name in channels]
-        jobs = usable_jobs(self.n_jobs)
-        with Workers(min(jobs, len(calls), 1 + len(sample.centres) // 50_000)) as workers:
-            fitted = dict(workers.run(calls))
-        self.encoder_ = FisherEncoder(recipe, {name: fitted[i] for i, name in enumerate(channels)})
+        self.encoder_ = encoder.fit(images, lambda f, each: self._each(f, each, [None] * len(each)))
         return self
 
     def transform(self, X: Sequence[ImageLike]) -> Matrix:
         check_is_fitted(self)
         images = list(X)
-        vectors = np.empty((len(images), self.encoder_.recipe.size), np.float32)
+        vectors = np.empty((len(images), self.encoder_.size), np.float32)
         return self._each(partial(encode_one, self.encoder_), images, vectors)
 
 

@@ -9,6 +9,11 @@ import numpy as np
 from fvpipe import __version__
 from fvpipe.api.member import Ingredient, Member
 from fvpipe.api.model import Model
+from fvpipe.cache.step import Step, Stored
+from fvpipe.cache.workers import Workers
+from fvpipe.cache.workspace import Workspace
+from fvpipe.encoders.fisher.encoder import FisherEncoder
+from fvpipe.encoders.recipes import encoder_to_table
 from fvpipe.errors import FvpipeError
 from fvpipe.experiments.experiment import Experiment, Planned
 from fvpipe.experiments.job import Job, draw_folds, stored_choices
@@ -16,11 +21,6 @@ from fvpipe.experiments.metrics import best_offset
 from fvpipe.experiments.protocols import Draw, Task, generalized_validation
 from fvpipe.experiments.run import LEARNS_PHI, Run
 from fvpipe.experiments.trainer import Choice, Trainer, truth_of
-from fvpipe.features.encoder import FisherEncoder
-from fvpipe.pipeline.recipes import recipe_to_table
-from fvpipe.pipeline.step import Step, Stored
-from fvpipe.pipeline.workers import Workers
-from fvpipe.pipeline.workspace import Workspace
 
 WORTH_WORKERS = 3  # seconds that a run took
 Finished: TypeAlias = tuple[Job, Stored]  # a run, and its result
@@ -98,12 +98,12 @@ def build_model(experiment: Experiment, planned: Planned) -> Model:
         seen=np.isin(numbers, labels[task.train]),
         scored=scored if len(task.test) else np.ones_like(scored),
         members={str(index): member for index, member in enumerate(members)},
-        vocabularies=encoder.vocabularies if isinstance(encoder, FisherEncoder) else {},
+        vocabularies=encoder.vocabularies_ if isinstance(encoder, FisherEncoder) else {},
         attribute_names=dataset.attributes.names if dataset.attributes else (),
         attributes=dataset.attributes.values if dataset.attributes else None,
         facts={
             "fvpipe": __version__,
-            "recipe": recipe_to_table(features.recipe) if features.recipe else None,
+            "recipe": encoder_to_table(features.recipe) if features.recipe else None,
             "encoder": features.encoder_key,
             "sentence_model": dataset.manifest.sentence_model,
             "seen_offset": offset,

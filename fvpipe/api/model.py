@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fvpipe.api.encoding import ImageLike, encode_one, map_images
+from fvpipe.api.encoding import encode_one, map_images
 from fvpipe.api.member import Member, strongest_reasons
 from fvpipe.api.new_classes import read_new_classes
 from fvpipe.arrays import Indices, Mask, Matrix, as_matrix, slices
+from fvpipe.encoders.base import Encoder
+from fvpipe.encoders.fisher.encoder import FisherEncoder, Vocabulary
+from fvpipe.encoders.network import Network
+from fvpipe.encoders.recipes import encoder_from_table
 from fvpipe.errors import FvpipeError, listing, look_up
-from fvpipe.features.backbone import Backbone
-from fvpipe.features.encoder import FisherEncoder, FisherRecipe, Vocabulary
-from fvpipe.pipeline.images import unreadable_images
-from fvpipe.pipeline.recipes import Encoder, recipe_from_table
-from fvpipe.storage.records import Record, from_arrays, read_record, to_arrays, write_record
+from fvpipe.files.images import ImageLike
+from fvpipe.files.records import Record, from_arrays, read_record, to_arrays, write_record
+from fvpipe.stages.images import unreadable_images
 
 Projections = list[Matrix]  # x'W of some images, for each member
 SCORES_AT_ONCE = 2_000_000
@@ -67,10 +69,10 @@ class Model:
             raise FvpipeError(
                 "This model was trained on given vectors: give it a .npy or .h5 file."
             )
-        recipe = recipe_from_table(self.facts["recipe"], "the model's recipe")
-        if isinstance(recipe, FisherRecipe):
-            return FisherEncoder(recipe, {c: self.vocabularies[c] for c in recipe.patches.channels})
-        if isinstance(recipe, Backbone):
+        recipe = encoder_from_table(self.facts["recipe"], "the model's recipe")
+        if isinstance(recipe, FisherEncoder):
+            return recipe.with_vocabularies(self.vocabularies)
+        if isinstance(recipe, Network):
             return replace(recipe, name=self._network(recipe.name))
         return recipe
 

@@ -9,7 +9,7 @@ from fvpipe.datasets.class_tables import attribute_columns
 from fvpipe.datasets.names import NameIndex, match_rows
 from fvpipe.embeddings.words import sentence_vectors
 from fvpipe.errors import FvpipeError, listing
-from fvpipe.storage.sheets import Sheet, read_sheet
+from fvpipe.files.sheets import Sheet, read_sheet
 
 
 def _columns_in_order(sheet: Sheet, attribute_names: tuple[str, ...]) -> list[int]:

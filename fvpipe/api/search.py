@@ -8,11 +8,11 @@ from PIL import Image, ImageDraw, ImageOps
 
 from fvpipe.api.model import Model, Projections
 from fvpipe.arrays import Matrix, Vector, unit_rows
-from fvpipe.datasets.images import ImageFile, read_image
 from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError
 from fvpipe.experiments.metrics import comparable_across_images
-from fvpipe.storage.atomic import writing
+from fvpipe.files.atomic import writing
+from fvpipe.files.images import ImageFile, read_image
 
 # Made before any image is encoded, so that a misspelt query fails at once.
 Query = Callable[[Projections], Vector]

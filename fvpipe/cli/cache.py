@@ -11,14 +11,14 @@ import click
 from fvpipe.cli import options
 
 if TYPE_CHECKING:
-    from fvpipe.pipeline.step import Step
-    from fvpipe.pipeline.workspace import Workspace
+    from fvpipe.cache.step import Step
+    from fvpipe.cache.workspace import Workspace
 
 STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report")
 
 
 def _print_files(verb: str, files: dict[str, list[Path]]) -> None:
-    from fvpipe.pipeline.resources import format_size
+    from fvpipe.cache.resources import format_size
 
     click.echo(verb + (":" if files else ": nothing"))
     for stage, paths in files.items():
@@ -27,8 +27,8 @@ def _print_files(verb: str, files: dict[str, list[Path]]) -> None:
 
 
 def _print_plan(command: str, workspace: Workspace, targets: list[Step]) -> None:
-    from fvpipe.pipeline.plan import History, plan
-    from fvpipe.pipeline.resources import format_size
+    from fvpipe.cache.plan import History, plan
+    from fvpipe.cache.resources import format_size
 
     todo, history = plan(targets), History(workspace.cache)
     click.echo(f"`fvpipe {command}` would compute" + (":" if todo.waves else " nothing."))
@@ -57,8 +57,8 @@ def _print_plan(command: str, workspace: Workspace, targets: list[Step]) -> None
 @click.pass_context
 def status(ctx: click.Context, words: tuple[str, ...], **shared: Any) -> None:
     """What is cached, and what a COMMAND (train by default) would compute, why, and with what."""
+    from fvpipe.cache.housekeeping import cached_files
     from fvpipe.cli.session import WouldBuild
-    from fvpipe.pipeline.housekeeping import cached_files
 
     name, *arguments = words if words and not words[0].startswith("-") else ("train", *words)
     if name not in STAGE_COMMANDS:
@@ -83,8 +83,8 @@ def status(ctx: click.Context, words: tuple[str, ...], **shared: Any) -> None:
 @options.work
 def clean(stages: tuple[str, ...], dry_run: bool, work: Path) -> None:
     """Free the cache. Data sets, reports and files that fvpipe did not write stay."""
-    from fvpipe.pipeline.housekeeping import cached_files, remove_cached
-    from fvpipe.pipeline.workspace import Workspace
+    from fvpipe.cache.housekeeping import cached_files, remove_cached
+    from fvpipe.cache.workspace import Workspace
 
     workspace = Workspace(work.resolve())
     files = cached_files(workspace, stages)

@@ -18,12 +18,12 @@ def fetch(
     name: str | None, dataset: str | None, url: str | None, to: Path | None, work: Path
 ) -> None:
     """Download and verify a public data set: cub, awa2 or xlsa17."""
+    from fvpipe.cache.workspace import Workspace
     from fvpipe.datasets.fetch import fetch as download
     from fvpipe.datasets.manifest import Download, built_in_manifests
     from fvpipe.errors import look_up
-    from fvpipe.pipeline.registry import Registration, register
-    from fvpipe.pipeline.workspace import Workspace
     from fvpipe.settings import from_table, shipped
+    from fvpipe.stages.registry import Registration, register
 
     name, workspace = name or dataset, Workspace(work.resolve())
     if not name:

@@ -11,7 +11,7 @@ from fvpipe.cli import options
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
-    from fvpipe.pipeline.stages import Features, Stages
+    from fvpipe.stages.stages import Features, Stages
 
 features_option = click.option(
     "--features",
@@ -40,13 +40,15 @@ def _wanted(
 @options.with_session
 def extract(session: Session, names: tuple[str, ...], everything: bool) -> None:
     """Images to dense SIFT and colour descriptors: the sample that `fit` needs."""
-    from fvpipe.features.encoder import FisherRecipe
+    from fvpipe.encoders.fisher.encoder import FisherEncoder
 
     shards: dict[str, dict[str, Any]] = {}
     for stages, features in _wanted(session, names):
         steps = shards.setdefault(stages.dataset.title, {})
-        if isinstance(features.recipe, FisherRecipe):
-            steps |= {s.key: s for s in stages.extract(features.recipe, everything=everything)}
+        if isinstance(features.recipe, FisherEncoder):
+            steps |= {
+                s.key: s for s in stages.extract(features.recipe.recipe, everything=everything)
+            }
     session.build(step for steps in shards.values() for step in steps.values())
     for title, steps in shards.items():
         n_images, folder = sum(s.units for s in steps.values()), session.workspace.cache / "extract"
@@ -78,7 +80,7 @@ def encode(session: Session, names: tuple[str, ...], out: Path | None) -> None:
     session.build(step for _, features in wanted for step in features.shards)
     for stages, features in wanted:
         if out:
-            from fvpipe.pipeline.export import write_features
+            from fvpipe.stages.export import write_features
 
             write_features(stages, features, out)
         n_images, n_dims = features.vectors.shape
@@ -111,8 +113,8 @@ def embed(session: Session, out: Path | None, **given: Any) -> None:
     """Side information to class embeddings."""
     from fvpipe.experiments.embedding import embedding_table
     from fvpipe.experiments.experiment import Experiment
-    from fvpipe.storage.atomic import write_text
-    from fvpipe.storage.sheets import to_csv
+    from fvpipe.files.atomic import write_text
+    from fvpipe.files.sheets import to_csv
 
     side_files = {key: path for key in SIDE_FILES if (path := given.pop(key))}
     wanted = []

@@ -39,7 +39,7 @@ def _load(path: Path, classes: Path | None, pretrained: tuple[Path, ...]) -> Mod
 
 def _report_unreadable(collection: Collection, skip: bool) -> None:
     """After the results, so that one bad file loses none of them."""
-    from fvpipe.pipeline.images import unreadable_images
+    from fvpipe.stages.images import unreadable_images
 
     if collection.errors and not skip:
         raise unreadable_images(collection.errors)

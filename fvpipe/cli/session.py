@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fvpipe.cache.resources import parse_size
+from fvpipe.cache.step import Step
+from fvpipe.cache.workspace import Workspace
 from fvpipe.errors import FvpipeError
-from fvpipe.pipeline.registry import Registration, open_datasets, register
-from fvpipe.pipeline.resources import parse_size
-from fvpipe.pipeline.stages import Stages
-from fvpipe.pipeline.step import Step
-from fvpipe.pipeline.workspace import Workspace
+from fvpipe.stages.registry import Registration, open_datasets, register
+from fvpipe.stages.stages import Stages
 
 
 @dataclass

@@ -107,8 +107,8 @@ def train(
     from fvpipe.cli.session import require_single
     from fvpipe.experiments.details import Outcomes
     from fvpipe.experiments.experiment import Experiment
-    from fvpipe.storage.atomic import write_text
-    from fvpipe.storage.sheets import to_csv
+    from fvpipe.files.atomic import write_text
+    from fvpipe.files.sheets import to_csv
 
     given["dims"] = given["dims"] or None
     experiments = [Experiment(stages) for stages in session.stages()]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fvpipe.datasets.dataset import Attributes
-from fvpipe.datasets.images import is_hidden
 from fvpipe.datasets.names import NameIndex, class_column, match_rows
 from fvpipe.errors import FvpipeError, listing
-from fvpipe.storage.sheets import Sheet, read_sheet, read_text
+from fvpipe.files.images import is_hidden
+from fvpipe.files.sheets import Sheet, read_sheet, read_text
 
 NOT_ATTRIBUTES = ("id", "#", "description", "note", "notes", "remarks", "comment", "comments")
 

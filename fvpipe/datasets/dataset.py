@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.arrays import Indices, Mask, Matrix
-from fvpipe.datasets.images import Box, ImageFile
 from fvpipe.datasets.manifest import Manifest
+from fvpipe.files.images import Box, ImageFile
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from fvpipe.datasets.dataset import Listing
 from fvpipe.datasets.folders import list_class_folders
 from fvpipe.datasets.generated import generate_once, save_png
 from fvpipe.datasets.manifest import Manifest
-from fvpipe.storage.atomic import write_text
-from fvpipe.storage.sheets import to_csv
+from fvpipe.files.atomic import write_text
+from fvpipe.files.sheets import to_csv
 
 FAMILIES = {"grumblers": ("bog", "crag"), "skitters": ("dune", "fen"), "warbles": ("mist", "tarn")}
 SPECIES = ("bim", "dax", "fep", "lorp", "wug")  # in every genus

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.datasets.dataset import Listing
-from fvpipe.datasets.images import Box, find_images
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import name_key
 from fvpipe.datasets.vectors import read_vector_labels
 from fvpipe.errors import FvpipeError, listing
-from fvpipe.storage.sheets import Sheet, read_sheet
+from fvpipe.files.images import Box, find_images
+from fvpipe.files.sheets import Sheet, read_sheet
 
 PATH_COLUMNS = ("path", "image", "file", "filename")
 IS_TEST = {"train": False, "training": False, "val": False, "validation": False, "test": True}

@@ -8,7 +8,7 @@ from pathlib import Path
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError, listing, nearest_hint
-from fvpipe.storage.sheets import read_sheet, read_text
+from fvpipe.files.sheets import read_sheet, read_text
 
 Parents = dict[str, list[str]]
 

@@ -15,7 +15,7 @@ from fvpipe.datasets.dataset import Dataset, Labelling, Listing
 from fvpipe.datasets.manifest import Manifest, SplitSpec
 from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError, MissingInput, listing, look_up
-from fvpipe.storage.sheets import read_sheet
+from fvpipe.files.sheets import read_sheet
 
 log = logging.getLogger(__name__)
 

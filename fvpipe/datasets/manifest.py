@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fvpipe.errors import FvpipeError
+from fvpipe.files.sheets import read_text
 from fvpipe.settings import from_table, shipped
-from fvpipe.storage.sheets import read_text
 
 PathText = Annotated[str, "relative to the data set's root"]
 SHIPPED_DATA = "fvpipe:"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fvpipe.errors import FvpipeError, listing, nearest_hint
-from fvpipe.storage.sheets import Sheet
+from fvpipe.files.sheets import Sheet
 
 SUMMARY_ROWS = (
     "total",

@@ -11,7 +11,7 @@ from fvpipe.datasets.folders import list_class_folders
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError
-from fvpipe.storage.sheets import read_text
+from fvpipe.files.sheets import read_text
 
 CUB_MEAN_BYTES = 97_000  # the official archive's size over its 11,788 images
 CROPS_NOTE = (

@@ -13,7 +13,7 @@ from fvpipe.datasets.generated import generate_once, save_png
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.rendering import photograph_word
 from fvpipe.errors import FvpipeError
-from fvpipe.storage.sheets import read_text
+from fvpipe.files.sheets import read_text
 
 RENDERED_PER_WORD = 5
 

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from fvpipe.datasets.folders import list_class_folders
-from fvpipe.datasets.images import find_images
 from fvpipe.errors import FvpipeError
-from fvpipe.storage.atomic import write_text
-from fvpipe.storage.sheets import to_csv
+from fvpipe.files.atomic import write_text
+from fvpipe.files.images import find_images
+from fvpipe.files.sheets import to_csv
 
 TEMPLATE = """\
 # Paths are relative to this file.

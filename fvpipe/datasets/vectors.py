@@ -10,7 +10,7 @@ import numpy as np
 
 from fvpipe.datasets.dataset import Listing
 from fvpipe.errors import FvpipeError
-from fvpipe.storage.records import open_hdf5, read_array
+from fvpipe.files.records import open_hdf5, read_array
 
 
 def read_mat(path: Path, *names: str, optional: tuple[str, ...] = ()) -> dict[str, Any]:

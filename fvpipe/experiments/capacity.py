@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fvpipe.cache.resources import PROCESS_MEMORY
 from fvpipe.experiments.run import Run
 from fvpipe.experiments.selection import AUTO_SPLITS
 from fvpipe.learning.gram_store import MOST_TO_FACTOR
 from fvpipe.learning.losses import LOSSES
 from fvpipe.learning.store import PRIVATE_BYTES
-from fvpipe.pipeline.resources import PROCESS_MEMORY
 
 PASSES = 500  # over the images, by the candidates of the few runs that share a Gram matrix
 GRAM_STEP = 60  # what a step costs for each image in a Gram row, in multiply-adds of a product

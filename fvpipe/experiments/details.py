@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fvpipe.cache.step import Stored
 from fvpipe.experiments.metrics import tree_distances
-from fvpipe.pipeline.step import Stored
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from fvpipe.arrays import Mask, Matrix
+from fvpipe.cache.step import Stored
 from fvpipe.datasets.dataset import Labelling
 from fvpipe.embeddings.fusion import canonical_variates, concatenate
 from fvpipe.embeddings.transform import Transform, TransformSpec, fit_transform
 from fvpipe.experiments.run import Run
-from fvpipe.pipeline.step import Stored
 
 RawSources: TypeAlias = dict[str, dict[str, Matrix]]  # by source, then by variant
 

@@ -10,7 +10,7 @@ from fvpipe.datasets.dataset import Labelling
 from fvpipe.experiments import metrics
 from fvpipe.experiments.protocols import Fold, Task
 from fvpipe.experiments.trainer import truth_of
-from fvpipe.storage.records import Record
+from fvpipe.files.records import Record
 
 TOP_IMAGES = 4  # kept for each attribute, for Figure 4
 

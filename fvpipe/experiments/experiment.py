@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from fvpipe.cache.step import Step
 from fvpipe.errors import MissingInput
 from fvpipe.experiments.capacity import capacity
 from fvpipe.experiments.embedding import secondary
 from fvpipe.experiments.job import Job, draw_folds, fuse_late, read_result
 from fvpipe.experiments.run import Run, declare_run
-from fvpipe.pipeline.embed import EmbedStep, Request, embed_steps
-from fvpipe.pipeline.sources import SOURCES
-from fvpipe.pipeline.stages import Stages
-from fvpipe.pipeline.step import Step
+from fvpipe.stages.embed import EmbedStep, Request, embed_steps
+from fvpipe.stages.sources import SOURCES
+from fvpipe.stages.stages import Stages
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fvpipe.cache.step import Stored
 from fvpipe.datasets.dataset import Labelling
 from fvpipe.embeddings.transform import binarise
 from fvpipe.experiments.evaluation import embedding_measures, evaluate
@@ -14,13 +15,12 @@ from fvpipe.experiments.protocols import PROTOCOLS, Draw, Fold
 from fvpipe.experiments.run import Run
 from fvpipe.experiments.selection import AUTO_SPLITS, choose
 from fvpipe.experiments.trainer import Choice, Trainer
+from fvpipe.files.records import Record, map_array
 from fvpipe.learning.gram_store import GramStore
 from fvpipe.learning.problem import Fitted
 from fvpipe.learning.store import Store, Vectors
 from fvpipe.learning.weight_store import WeightStore
-from fvpipe.pipeline.step import Stored
 from fvpipe.settings import from_table
-from fvpipe.storage.records import Record, map_array
 
 MOST_MEASURED_DIMS = 4096  # test images are held in the embedding's space to measure them there
 

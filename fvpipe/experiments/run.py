@@ -9,8 +9,8 @@ from fvpipe.errors import FvpipeError, look_up
 from fvpipe.experiments.protocols import PROTOCOLS
 from fvpipe.learning.learners import LEARNERS, find_learner
 from fvpipe.learning.losses import LOSSES
-from fvpipe.pipeline.sources import SOURCES
 from fvpipe.settings import from_table, shipped
+from fvpipe.stages.sources import SOURCES
 
 DEFAULT_SHOTS = 5
 LEARNS_PHI = ("learn-phi", "learn-both")

@@ -10,8 +10,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
-from fvpipe.datasets.images import read_image
 from fvpipe.embeddings.transform import binarise
+from fvpipe.files.images import read_image
 from fvpipe.report.results import Cell, Table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

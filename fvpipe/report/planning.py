@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fvpipe.cache.step import Step
 from fvpipe.errors import FvpipeError, MissingInput
 from fvpipe.experiments.experiment import Experiment, Planned
-from fvpipe.pipeline.stages import Stages
-from fvpipe.pipeline.step import Step
 from fvpipe.report.grid import Exhibit
+from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
 TREE_METRICS = ("hierarchical_loss", "error_distance")

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from tabulate import tabulate
 
+from fvpipe.files.sheets import to_csv
 from fvpipe.report.conclusions import RULE, judge
 from fvpipe.report.planning import TREE_METRICS
 from fvpipe.report.results import Cell, Results, Table
-from fvpipe.storage.sheets import to_csv
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",

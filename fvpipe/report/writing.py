@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jinja2
 
+from fvpipe.files.atomic import write_text, writing
 from fvpipe.report import conclusions, tables
 from fvpipe.report.provenance import provenance
 from fvpipe.report.results import Results
-from fvpipe.storage.atomic import write_text, writing
 
 FORMATS = {"csv": tables.as_csv, "md": tables.as_markdown, "tex": tables.as_latex}
 

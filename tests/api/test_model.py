@@ -29,7 +29,7 @@ def model(pets):
     ],
 )  # fmt: skip
 def test_predictions_equal_those_scored_in_training(given, cli, options):
-    from fvpipe.storage.records import read_record
+    from fvpipe.files.records import read_record
 
     given.train(*options.split(), "--out", given.folder / "m.h5")
     newest = max(given.work.glob("cache/train/*"), key=lambda path: path.stat().st_mtime_ns)

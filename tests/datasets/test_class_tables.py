@@ -11,7 +11,7 @@ from fvpipe.datasets.hierarchy import read_hierarchy
 from fvpipe.datasets.manifest import Manifest, read_manifest
 from fvpipe.datasets.word_vectors import read_word_vectors
 from fvpipe.errors import FvpipeError
-from fvpipe.storage.sheets import read_sheet
+from fvpipe.files.sheets import read_sheet
 
 CLASSES = ("001.Black_footed_Albatross", "grizzly+bear")
 CLEAN = "class,big,brown\nblack-footed albatross,1.5,0\nGrizzly Bear,90,74.25\n"

@@ -1,0 +1,1 @@
+"""Encoders: images to vectors (section 5.1)."""

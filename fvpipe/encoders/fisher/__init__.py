@@ -1,0 +1,1 @@
+"""Image -> descriptors -> PCA -> GMM -> Fisher vector."""

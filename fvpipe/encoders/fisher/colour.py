@@ -1,0 +1,34 @@
+"""Colour descriptors: the mean and deviation of three channels in 4 x 4 cells."""
+
+import cv2
+import numpy as np
+
+from fvpipe.arrays import Indices, Matrix, Picture, Vector
+from fvpipe.encoders.fisher.grid import CELL, CELLS_PER_SIDE, gather
+
+COLOUR_DIMS = CELLS_PER_SIDE**2 * 6
+
+
+def _cell_sums(values: Matrix) -> Matrix:
+    """Sums over the 6 x 6 cell at every even pixel. Exact in float32 for 8-bit input."""
+    quarters = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_LINEAR)
+    box = np.full(CELL // 2, 2, np.float32)
+    return cv2.sepFilter2D(quarters, -1, box, box, borderType=cv2.BORDER_REPLICATE)
+
+
+def dense_colour(image: Picture, cells: Indices, out: Matrix) -> None:
+    """Describe the patches `cells` of one image into `out`: (n_patches, 96), on a 0-1 scale."""
+    height, width = image.shape[:2]
+    even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    values = even.astype(np.float32)
+    sums, squares = _cell_sums(values), _cell_sums(values * values)
+    # Both terms of a flat cell round the same integer, so its deviation is exactly 0.
+    deviations = np.sqrt(np.maximum(squares * CELL**2 - sums * sums, 0))
+    cell_map = cv2.merge([sums, deviations])
+    cell_map *= np.float32(1 / (255 * CELL**2))
+    gather(cell_map, cells, out)
+
+
+def contrast(descriptors: Matrix) -> Vector:
+    """Each patch's mean deviation in the first channel: lightness in Lab, red in RGB."""
+    return descriptors[:, 3::6].mean(axis=1)

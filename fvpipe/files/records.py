@@ -1,0 +1,164 @@
+"""Every stored file is one HDF5 record: a kind, a format version, JSON facts and arrays."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import h5py
+import numpy as np
+
+from fvpipe.arrays import Matrix
+from fvpipe.errors import FvpipeError
+from fvpipe.files.atomic import writing
+
+FORMAT_VERSION = 1
+MAX_ARRAY_BYTES = 64 * 10**9
+T = TypeVar("T")
+
+
+class NewerFormat(FvpipeError):
+    """Never treated as a damaged file, so never overwritten."""
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A float32 matrix too large to hold, as consecutive blocks of rows."""
+
+    shape: tuple[int, int]
+    blocks: Iterable[Matrix]
+
+
+@dataclass(frozen=True)
+class Record:
+    facts: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)  # "a/b" names make groups
+
+
+def _write_array(file: h5py.File, name: str, values: Any) -> None:
+    if isinstance(values, Streamed):
+        stored, start = file.create_dataset(name, values.shape, np.float32), 0
+        for block in values.blocks:
+            stored[start : start + len(block)] = block
+            start += len(block)
+    elif isinstance(values, tuple | list):
+        file.create_dataset(name, data=list(values), dtype=h5py.string_dtype())
+    else:
+        file.create_dataset(name, data=values)
+
+
+def write_record(
+    path: Path, kind: str, record: Record, attributes: Mapping[str, Any] | None = None
+) -> None:
+    # Through a Python file, a full disk is a plain OSError and leaves HDF5 in a sound state.
+    with writing(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.attrs.update(attributes or {})
+        file.attrs.update(format=f"fvpipe {kind}", format_version=FORMAT_VERSION)
+        file.attrs["facts"] = json.dumps(record.facts)
+        for name, values in record.arrays.items():
+            _write_array(file, name, values)
+
+
+def _refuse_outside_data(group: h5py.Group, path: Path, seen: set[Any]) -> None:
+    """Links, virtual data sets and external storage can each name any file on the machine."""
+    seen.add(group.id)
+    for name in group:
+        item = (
+            group[name] if group.get(name, getlink=True, getclass=True) is h5py.HardLink else None
+        )
+        if item is None or (isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)):
+            raise FvpipeError(f'{path}: "{name}" is a link or lies in another file; refused.')
+        if isinstance(item, h5py.Group) and item.id not in seen:
+            _refuse_outside_data(item, path, seen)
+        elif isinstance(item, h5py.Dataset) and item.nbytes > MAX_ARRAY_BYTES:
+            raise FvpipeError(f'{path}: "{name}" is over the limit of 64 GB for one array.')
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open a file that may come from a stranger."""
+    try:
+        # Through a Python file, HDF5 takes no lock: locks often fail on NFS, and `locking=False`
+        # fails if the caller has the file open too.
+        with path.open("rb") as raw, h5py.File(raw, "r") as file:
+            _refuse_outside_data(file, path, set())
+            yield file
+    except FileNotFoundError as error:
+        raise FvpipeError(f"{path}: no such file.") from error
+    except (OSError, KeyError, RuntimeError) as error:
+        raise FvpipeError(f"{path} is damaged or is not an HDF5 file: {error}") from error
+
+
+@contextmanager
+def open_record(path: Path, kind: str) -> Iterator[h5py.File]:
+    with open_hdf5(path) as file:
+        if str(file.attrs.get("format")) != f"fvpipe {kind}":
+            raise FvpipeError(f"{path} is not an fvpipe {kind} file.")
+        version = int(file.attrs["format_version"])
+        if version > FORMAT_VERSION:
+            raise NewerFormat(
+                f"{path} has {kind} format version {version}; this fvpipe reads up to version "
+                f"{FORMAT_VERSION}. Upgrade fvpipe."
+            )
+        yield file
+
+
+def read_array(stored: h5py.Dataset) -> Any:
+    return tuple(stored.asstr()[()]) if h5py.check_string_dtype(stored.dtype) else stored[()]
+
+
+def read_record(path: Path, kind: str, only: str | tuple[str, ...] = "") -> Record:
+    """The facts, and the arrays whose names start with `only`."""
+    arrays = {}
+
+    def collect(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and name.startswith(only):
+            arrays[name] = read_array(item)
+
+    with open_record(path, kind) as file:
+        if only != ():
+            file.visititems(collect)
+        return Record(json.loads(file.attrs["facts"]), arrays)
+
+
+def map_array(path: Path, kind: str, name: str) -> Matrix:
+    """A read-only view of a stored matrix, whose memory all processes share."""
+    with open_record(path, kind) as file:
+        offset, shape = file[name].id.get_offset(), file[name].shape
+    return np.asarray(np.memmap(path, np.float32, "r", offset, shape))
+
+
+def to_arrays(value: Any, prefix: str = "") -> dict[str, Any]:
+    """Flatten nested dataclasses and dicts of arrays into a record's names."""
+    if dataclasses.is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    if not isinstance(value, dict):
+        return {} if value is None else {prefix.rstrip("/"): value}
+    parts = [to_arrays(item, f"{prefix}{name}/") for name, item in value.items()]
+    return {name: array for part in parts for name, array in part.items()}
+
+
+def from_arrays(kind: type[T], arrays: Mapping[str, Any], prefix: str = "") -> T:
+    """The inverse of `to_arrays`. A field that was None takes its default."""
+    values: dict[str, Any] = {}
+    types = get_type_hints(kind)
+    for name in (each.name for each in dataclasses.fields(kind)):  # type: ignore[arg-type]
+        field_type = types[name]
+        place = f"{prefix}{name}/"
+        if dataclasses.is_dataclass(field_type):
+            values[name] = from_arrays(field_type, arrays, place)  # type: ignore[arg-type]
+        elif get_origin(field_type) is dict:
+            inner = {
+                key.removeprefix(place): arrays[key] for key in arrays if key.startswith(place)
+            }
+            item_type = get_args(field_type)[1]
+            if dataclasses.is_dataclass(item_type):
+                keys = sorted({key.split("/")[0] for key in inner})
+                inner = {key: from_arrays(item_type, inner, f"{key}/") for key in keys}  # type: ignore[arg-type]
+            values[name] = inner
+        elif prefix + name in arrays:
+            values[name] = arrays[prefix + name]
+    return kind(**values)

@@ -1,0 +1,28 @@
+"""What encoders, class embeddings and methods share, in scikit-learn's manner.
+
+A part is a dataclass. Its parameters are its constructor's, and what `fit` learns lies in fields
+that end in `_`, so `dataclasses.replace` gives an unfitted copy. Parts do not derive from
+scikit-learn's own classes, whose import would double the time of a short command.
+"""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+
+def fitted() -> Any:
+    """Declares a field that `fit` sets."""
+    return field(default=None, init=False, repr=False, compare=False)
+
+
+class Storable:
+    """A dataclass that a file may hold. Its name and its fields' names are part of the format."""
+
+    kinds: ClassVar[dict[str, type["Storable"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("fvpipe."):  # a file can never name a user's class
+            Storable.kinds[cls.__name__] = cls
+
+    def portable(self) -> "Storable":
+        """What is stored in its place: nothing that belongs to this process or this machine."""
+        return self

@@ -1,1 +1,0 @@
-"""The cached stages, the work folder and parallel execution."""

@@ -1,0 +1,1 @@
+"""The stages from images to results: what each computes, and from what."""

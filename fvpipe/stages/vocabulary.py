@@ -1,0 +1,80 @@
+"""The `extract` and `fit` stages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fvpipe.cache.step import Step, Stored
+from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
+from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, Vocabulary, fit_vocabulary
+from fvpipe.files.images import ImageFile, read_image
+from fvpipe.files.records import Record, from_arrays, to_arrays
+from fvpipe.stages.images import Shard
+from fvpipe.threads import map_on_cores
+
+IMAGE_MEMORY = 300 * 10**6  # decoding a 24-megapixel photograph
+
+
+def _extract(shard: Shard, patches: Patches, keep: int) -> Record:
+    def sample(image: tuple[ImageFile, str]) -> Descriptors:
+        file, identity = image
+        return describe(read_image(file), patches, keep, seed=int(identity, 16))
+
+    parts = map_on_cores(sample, zip(shard.files, shard.identities, strict=True))
+    counts = np.array([len(part.centres) for part in parts])
+    arrays = to_arrays(Descriptors.join(parts)) | {"counts": counts}
+    return Record({}, arrays | {"images": shard.identities})
+
+
+def extract_steps(
+    cache: Path, name: str, shards: Sequence[Shard], patches: Patches, keep: int
+) -> list[Step]:
+    """`keep` descriptors of each image, or all of them if it is 0."""
+    per_image = 4 * sum(patches.channels.values()) * (keep or 2 * patches.max_pixels // 16)
+    return [
+        Step(
+            cache,
+            "extract",
+            name,
+            {"images": shard.identities, "settings": [patches, keep]},
+            partial(_extract, shard, patches, keep),
+            disk=per_image * len(shard.files),
+            memory=IMAGE_MEMORY + 2 * per_image * len(shard.files),
+            units=len(shard.files),
+        )
+        for shard in shards
+    ]
+
+
+def _fit(samples: list[Stored], channel: str, recipe: FisherRecipe) -> Record:
+    records = (sample.read((f"channels/{channel}", "centres")) for sample in samples)
+    sample = Descriptors.join([from_arrays(Descriptors, record.arrays) for record in records])
+    return Record({"channel": channel}, to_arrays(fit_vocabulary(sample, channel, recipe)))
+
+
+def fit_steps(cache: Path, label: str, samples: list[Step], recipe: FisherRecipe) -> list[Step]:
+    """One step per channel."""
+    learned = replace(recipe, per_gaussian=False, rows=1, columns=1)  # pooling comes later
+    return [
+        Step(
+            cache,
+            "fit",
+            label,
+            {"descriptors": samples, "settings": [learned, channel]},
+            partial(_fit, [sample.file for sample in samples], channel, learned),
+            needs=samples,
+            disk=8 * recipe.gaussians * recipe.dims,
+            memory=3 * sum(sample.disk for sample in samples),
+        )
+        for channel in recipe.patches.channels
+    ]
+
+
+def load_fisher_encoder(recipe: FisherRecipe, files: Sequence[Stored]) -> FisherEncoder:
+    records = [file.read() for file in files]
+    return FisherEncoder(recipe).with_vocabularies(
+        {each.facts["channel"]: from_arrays(Vocabulary, each.arrays) for each in records}
+    )

@@ -1,0 +1,119 @@
+import os
+import shutil
+
+import h5py
+import pytest
+
+from bench.kills import cache_contents
+from fvpipe.cache.resources import cgroup_limits, parse_size
+from fvpipe.cache.workspace import Workspace
+from fvpipe.stages import gram
+
+EVERYTHING = {"extract", "fit", "encode", "gram", "train"}
+
+
+def test_a_new_step_size_reruns_only_training(pets):
+    assert pets.stages_redone_by("train") == set()
+    assert pets.stages_redone_by("train", "--set", "rate=0.05") == {"train"}
+
+
+def test_touching_or_moving_images_recomputes_nothing(pets):
+    os.utime(pets.images[20])
+    (pets.folder / "images").rename(pets.folder / "moved")
+    pets.manifest.write_text(pets.manifest.read_text().replace('"images"', '"moved"'))
+    assert pets.stages_redone_by("train") == set()
+
+
+def test_replacing_an_image_redoes_what_depends_on_it(pets):
+    shutil.copy2(pets.images[1], pets.images[0])
+    assert pets.stages_redone_by("train") == {"encode", "gram", "train"}
+    for path in pets.images[10:20]:
+        shutil.copy2(pets.images[30], path)
+    assert pets.stages_redone_by("train") == EVERYTHING
+
+
+def test_attribute_rows_in_another_order_change_nothing(pets):
+    header, *rows = (pets.folder / "attributes.csv").read_text().splitlines()
+    (pets.folder / "attributes.csv").write_text("\n".join([header, *rows[::-1]]))
+    assert pets.stages_redone_by("train") == set()
+
+
+@pytest.mark.parametrize("stage", ["extract", "fit", "encode", "embed", "train"])
+def test_a_truncated_file_alone_is_redone(pets, stage):
+    expected, path = cache_contents(pets.work), min(pets.work.glob(f"cache/{stage}/*.h5"))
+    os.truncate(path, path.stat().st_size - 100)
+    before = pets.stored()
+    pets.run(stage, *([] if stage == "embed" else ["--features", "64k"]))
+    assert len(pets.stored() - before) == 1 and cache_contents(pets.work) == expected
+
+
+def test_encoding_4k_and_64k_together_equals_encoding_each(pets, cli):
+    pets.run("encode", "--features", "4k")
+    separately = cache_contents(pets.work)
+    cli("clean", "--stage", "encode", "--work", pets.work)
+    pets.run("encode")
+    assert cache_contents(pets.work) == separately
+
+
+def test_the_gram_matrix_from_blocks_is_the_whole_product(given, monkeypatch):
+    monkeypatch.setattr(gram, "BLOCK", 150)
+    monkeypatch.setattr(gram, "SLAB", 250)
+    monkeypatch.setattr(gram, "STRIPE", 70)
+    given.train()
+    with (
+        h5py.File(given.folder / "vectors.h5") as file,
+        h5py.File(*given.work.glob("cache/gram/*")) as stored,
+    ):
+        assert abs(stored["gram"][()] - file["features"][()] @ file["features"][()].T).max() < 1e-5
+    assert not list(given.work.glob("cache/gram-block/*"))
+
+
+def test_the_work_folder_remembers_its_data_sets(pets, given, cli):
+    pets.run("embed")
+    cli("embed", "--dataset", given.manifest, "--work", pets.work)
+    assert len(cli("train", "--json", "--work", pets.work).stdout.splitlines()) == 2
+    assert "pets" in cli("train", "--dataset", "pets", "--work", pets.work).stdout
+
+
+def test_status_says_what_would_run_and_why_without_running_it(pets):
+    before = pets.stored()
+    assert "would compute nothing" in pets.run("status").stdout
+    assert "settings changed" in pets.run("status", "train", "--set", "rate=0.5").stdout
+    shutil.copy(pets.images[1], pets.images[0])
+    report = pets.run("status").stdout
+    assert "images changed" in report and "Memory: about" in report and "Disk: about" in report
+    assert "never made" in pets.run("status", "report", "--table", "1").stdout
+    assert pets.stored() == before
+
+
+def test_a_run_that_cannot_fit_is_refused_with_the_figures(pets, monkeypatch):
+    before = pets.stored()
+    assert "the budget is 100.0 MB" in pets.error("train", "--features", "4k", "--memory", "100MB")
+    monkeypatch.setattr(Workspace, "free_disk", 1000)
+    assert "of disk" in pets.error("train", "--features", "4k")
+    assert pets.stored() == before
+
+
+def test_clean_removes_only_what_fvpipe_wrote(pets, cli):
+    own = [pets.work / "notes.txt", pets.work / "cache" / "encode" / "mine.h5"]
+    for path in own:
+        path.write_text("keep")
+    before = pets.stored()
+    assert "Would remove" in cli("clean", "--dry-run", "--work", pets.work).stdout
+    assert pets.stored() == before
+    cli("clean", "--work", pets.work)
+    assert [name for _, name, _ in pets.stored()] == ["mine.h5"] and own[0].exists()
+
+
+def test_cgroup_limits_come_from_every_ancestor(tmp_path):
+    files = {
+        "job/memory.max": "4000",
+        "job/step/memory.max": "max",
+        "memory/old/memory.limit_in_bytes": "3000",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/old\n3:cpu:/other\n")
+    assert cgroup_limits(tmp_path / "cgroup", tmp_path) == [4000, 3000]
+    assert (parse_size("1.5 GB"), parse_size("2GiB")) == (1.5e9, 2**31)

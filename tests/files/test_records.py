@@ -1,0 +1,78 @@
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from fvpipe import FvpipeError, load_model
+from fvpipe.files import sheets
+from fvpipe.files.records import open_hdf5, read_record
+
+VERSION_1 = Path(__file__).parents[1] / "formats" / "1"
+ARRAYS = {
+    "extract": "channels/sift", "fit": "mixture/means", "encode": "features", "gram": "gram",
+    "gram-block": "gram", "embed": "values", "train": "scores/0", "features": "features",
+    "model": "members/0/weights",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", ARRAYS)
+def test_version_1_files_open_whole(kind):
+    values = read_record(VERSION_1 / f"{kind}.h5", kind).arrays[ARRAYS[kind]]
+    assert values.ndim == 2 and np.isfinite(values).all() and values.any()
+
+
+def test_a_version_1_model_predicts_as_it_did():
+    stored = read_record(VERSION_1 / "train.h5", "train").arrays
+    vectors = read_record(VERSION_1 / "features.h5", "features").arrays["features"]
+    model = load_model(VERSION_1 / "model.h5")
+    (found,) = model.predict([VERSION_1 / "first-image.jpg"])
+    np.testing.assert_allclose(found.scores, np.sort(stored["scores/0"][0])[::-1], atol=2e-2)
+    assert model.predict_vectors(vectors[:1])[0].classes == found.classes
+
+
+def test_a_newer_version_is_refused_by_name_and_never_overwritten(pets):
+    (path,) = pets.work.glob("cache/train/*.h5")
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 2
+    before, message = pets.stored(), pets.error("train")
+    assert f"{path} has train format version 2" in message and pets.stored() == before
+
+
+@pytest.mark.parametrize("way", ["link", "external", "virtual"])
+def test_an_hdf5_file_reads_no_other_file(tmp_path, way):
+    other = shutil.copy(VERSION_1 / "features.h5", tmp_path)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        group = file.create_group("deep")
+        if way == "link":
+            group["x"] = h5py.ExternalLink(other, "features")
+        elif way == "external":
+            group.create_dataset("x", (4,), "u1", external=[(other, 0, 4)])
+        else:
+            layout = h5py.VirtualLayout((4,), int)
+            layout[:] = h5py.VirtualSource(other, "labels", (4,))
+            group.create_virtual_dataset("x", layout)
+    with pytest.raises(FvpipeError, match="another file"), open_hdf5(tmp_path / "a.h5"):
+        pass
+
+
+def test_a_file_opens_while_the_caller_has_it_open_too():
+    with h5py.File(VERSION_1 / "model.h5"):
+        assert load_model(VERSION_1 / "model.h5").classes
+
+
+def test_other_files_are_not_models(tmp_path):
+    with pytest.raises(FvpipeError, match="not an fvpipe model"):
+        load_model(VERSION_1 / "features.h5")
+    with h5py.File(path := shutil.copy(VERSION_1 / "model.h5", tmp_path), "r+") as file:
+        del file["members/0/scorer/embedding"]
+    with pytest.raises(FvpipeError, match="damaged"):
+        load_model(path)
+
+
+def test_an_oversized_table_is_refused_unread(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.truncate(sheets.MAX_BYTES + 1)
+    with pytest.raises(FvpipeError, match="limit for a table"):
+        sheets.read_sheet(tmp_path / "a.csv")
