@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from fvpipe.arrays import Matrix
 from fvpipe.datasets.dataset import Attributes
 from fvpipe.datasets.names import NameIndex, class_column, match_rows
 from fvpipe.errors import FvpipeError, listing
@@ -55,3 +56,35 @@ def read_descriptions(path: Path, classes: Sequence[str]) -> dict[str, str]:
     if missing := [name for name in classes if not found.get(name, "").strip()]:
         raise FvpipeError(f"{path} has no description (<class>.txt) for {listing(missing)}.")
     return {name: found[name] for name in classes} | found
+
+
+def _columns_in_order(sheet: Sheet, attribute_names: Sequence[str]) -> list[int]:
+    index, place = NameIndex(attribute_names), f"{sheet.path}, line {sheet.header_line}"
+    columns: dict[int, int] = {}
+    for column in attribute_columns(sheet):
+        name = sheet.header[column]
+        if columns.setdefault(index.require(name, place, "attribute"), column) != column:
+            raise FvpipeError(f'{place}: attribute "{name}" is repeated.')
+    if missing := [name for i, name in enumerate(attribute_names) if i not in columns]:
+        raise FvpipeError(f"{place}: no column for {listing(missing)}.")
+    return [columns[i] for i in range(len(attribute_names))]
+
+
+def read_new_classes(
+    path: Path, known: Sequence[str], attribute_names: Sequence[str], with_texts: bool
+) -> tuple[tuple[str, ...], Matrix | None, list[str] | None]:
+    """Classes to add to a model: their names, attributes (in the model's order) and texts."""
+    sheet, index = read_sheet(path), NameIndex(known)
+    rows = match_rows(sheet, ())
+    if not rows:
+        raise FvpipeError(f"{path} holds no class. Give a row for each new class.")
+    for name, row in rows.items():
+        if index.find(name, sheet.place(row)) is not None:
+            raise FvpipeError(f'{sheet.place(row)}: the model already has the class "{name}".')
+    order, attributes, texts = list(rows.values()), None, None
+    if attribute_names:
+        attributes = sheet.numbers(_columns_in_order(sheet, attribute_names))[order]
+    if with_texts:
+        cells = sheet.column(sheet.require("description", "text"))
+        texts = [cells[row] for row in order]
+    return tuple(rows), attributes, texts
