@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -32,14 +33,19 @@ LAYOUTS: dict[str, Callable[[Manifest, Path, Path], Listing]] = {
 
 
 def _half_of_each_class(found: Listing) -> Mask:
-    """Chosen by file name, so neither the pixels nor the folder's location matter."""
-    names = [path.rsplit("/", 1)[-1].encode(errors="replace") for path in found.paths]
-    hashes = np.array([hashlib.sha256(name).hexdigest() for name in names])
-    order = np.lexsort((hashes, found.labels))
-    sorted_labels = found.labels[order]
-    held_out = np.empty(len(order), bool)
-    held_out[order] = (np.arange(len(order)) - sorted_labels.searchsorted(sorted_labels)) % 2 == 1
-    return held_out
+    """The later half in the order of the file names' hashes: a new image moves at most one other.
+
+    A photograph is drawn with the others that show the same classes, and takes its objects along.
+    """
+    shown: dict[str, set[int]] = defaultdict(set)
+    for path, label in zip(found.paths, found.labels.tolist(), strict=True):
+        shown[path].add(label)
+    groups: dict[frozenset[int], list[tuple[bytes, str]]] = defaultdict(list)
+    for path, labels in shown.items():
+        name = path.rsplit("/", 1)[-1].encode(errors="replace")
+        groups[frozenset(labels)].append((hashlib.sha256(name).digest(), path))
+    test = {path for each in groups.values() for _, path in sorted(each)[(len(each) + 1) // 2 :]}
+    return np.array([path in test for path in found.paths])
 
 
 def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
