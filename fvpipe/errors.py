@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 KEPT = "Finished work is kept; run the command again to go on."
+# Controls but for tab and newline, marks that reorder a line, and bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class FvpipeError(ValueError):
@@ -17,6 +20,11 @@ class FvpipeError(ValueError):
 
 class MissingInput(FvpipeError):
     """The data set lacks something that a run needs. A report leaves that cell empty."""
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name cannot steer a terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:

@@ -12,30 +12,33 @@ import click
 
 from fvpipe import __version__
 from fvpipe.cli import cache, data, features, models, report, train
-from fvpipe.errors import KEPT, FvpipeError
+from fvpipe.cli.command import Command
+from fvpipe.cli.terminal import Notices
+from fvpipe.errors import KEPT, FvpipeError, printable
 from fvpipe.threads import ONE_THREAD
 
 
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
-
-
 class _Commands(click.Group):
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(Command.of(cmd), name)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in pipeline order
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.ClickException as error:
+            error.message = printable(error.message)  # type: ignore[misc]
+            raise
         except FvpipeError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
         except MemoryError as error:
             raise click.ClickException("Out of memory. Lower --jobs or --memory.") from error
         except OSError as error:
             if error.errno == errno.EPIPE:  # click ends quietly, as `| head` expects
                 raise
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
         except KeyboardInterrupt:
             click.echo(f"\nInterrupted. {KEPT}", err=True)
             ctx.exit(130)
@@ -51,7 +54,7 @@ def main() -> None:
     """
     os.environ.update(ONE_THREAD)  # before numpy is imported
     log = logging.getLogger("fvpipe")
-    log.handlers[:] = [_Notices()]
+    log.handlers[:] = [Notices()]
     log.setLevel(logging.INFO)
 
 

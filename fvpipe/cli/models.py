@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fvpipe.cli import options
+from fvpipe.cli.command import check_outputs
 
 if TYPE_CHECKING:
     from fvpipe.api.collection import Collection
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 model_options = options.stacked(
     click.argument("model_file", metavar="MODEL", type=options.EXISTING),
-    click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path)),
+    click.argument("images", nargs=-1, required=True, type=options.IMAGES),
     click.option("--classes", type=options.EXISTING, help="A table of new classes to add."),
     click.option("--pretrained", type=options.EXISTING, multiple=True, help="A network's folder."),
     options.jobs,
@@ -130,6 +131,8 @@ def search(
     else:
         query = queries.attribute_query(model, present, absent)
     collection = read_collection(model, images, jobs)
+    if root:  # only now are the images behind the vectors known
+        check_outputs(root / name for name in collection.names)
     scores = query(collection.projections).tolist() if collection.names else []
     found = sorted(zip(collection.names, scores, strict=True), key=lambda pair: -pair[1])[:top]
     for name, score in found:

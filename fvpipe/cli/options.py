@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -7,10 +8,30 @@ from typing import Any
 
 import click
 
+
+class OutputPath(click.Path):
+    """The type of every option that names an output. It brings the rule for outputs, and --force.
+
+    With `patterns`, it is a folder, into which the command writes files with such names.
+    `in_work` is its default, below the work folder. Write through `fvpipe.files.atomic`.
+    """
+
+    def __init__(self, *patterns: str, in_work: str = "") -> None:
+        super().__init__(file_okay=not patterns, dir_okay=bool(patterns), path_type=Path)
+        self.patterns, self.in_work = patterns, in_work
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        # Write through a link, as a shell does. A link to a device is refused under its own name.
+        is_link = os.path.islink(path) and (path.is_file() or not path.exists())  # noqa: PTH114
+        return Path(os.path.realpath(path)) if is_link else path
+
+
 Decorator = Callable[[Any], Any]
+OUTPUT = OutputPath()
 FOLDER = click.Path(file_okay=False, path_type=Path)
-OUTPUT = click.Path(dir_okay=False, path_type=Path)
-EXISTING = click.Path(exists=True, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)  # a file that is read, or a folder of such
+IMAGES = click.Path(path_type=Path)  # images that are read, or folders of them
 COUNT = click.IntRange(min=1)
 
 
@@ -85,4 +106,5 @@ def with_session(command: Callable[..., None]) -> Any:
         dry_run = click.get_current_context().meta.get("dry run", False)
         command(Session(dry_run=dry_run, **shared), **options)
 
+    run.has_session = True  # type: ignore[attr-defined]
     return stage_options(run)

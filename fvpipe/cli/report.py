@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from fvpipe.cli.session import Session
 
 log = logging.getLogger(__name__)
+REPORT_FOLDER = options.OutputPath(
+    *(f"table[1-8].{suffix}" for suffix in ("csv", "md", "tex")),
+    *(f"figure[3-6].{suffix}" for suffix in ("csv", "md", "tex", "png", "pdf")),
+    *("conclusions.md", "runs.json", "index.html"),
+    in_work="report",
+)
 
 
 @click.command()
@@ -25,7 +31,7 @@ log = logging.getLogger(__name__)
 @click.option("--seeds", type=options.COUNT, default=3, show_default=True, help="Runs per cell.")
 @click.option("--repeats", type=options.COUNT, help="Of the paper's repeated runs.  [default: 10]")
 @click.option("--features", help="Use these in place of 64k.")
-@click.option("--out", type=options.FOLDER, help="[default: WORK/report]")
+@click.option("--out", type=REPORT_FOLDER, help="[default: WORK/report]")
 @options.with_session
 def report(
     session: Session,
@@ -35,7 +41,7 @@ def report(
     seeds: int,
     repeats: int | None,
     features: str | None,
-    out: Path | None,
+    out: Path,
 ) -> None:
     """Results to Tables 1-6 and Figures 3-6, beside the paper's own."""
     from fvpipe.report.grid import select_exhibits
@@ -51,5 +57,5 @@ def report(
     session.build(step for cell in cells for step in cell.steps)
     results = collect(exhibits, cells, seeds)
     click.echo(terminal_report(results))
-    page = write_report(results, out or session.work / "report")
+    page = write_report(results, out)
     log.info("Wrote %s.", page)

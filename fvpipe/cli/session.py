@@ -1,7 +1,7 @@
 """One command's work folder and data sets."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,11 @@ from typing import Any
 from fvpipe.cache.resources import parse_size
 from fvpipe.cache.step import Step
 from fvpipe.cache.workspace import Workspace
+from fvpipe.cli.command import check_outputs
+from fvpipe.datasets.dataset import Dataset
+from fvpipe.datasets.manifest import PathText
 from fvpipe.errors import FvpipeError
+from fvpipe.files.outputs import files_below
 from fvpipe.stages.registry import Registration, open_datasets, register
 from fvpipe.stages.stages import Stages
 
@@ -20,6 +24,19 @@ class WouldBuild(Exception):
 
     workspace: Workspace
     targets: list[Step]
+
+
+def _files_read(dataset: Dataset, entry: Registration) -> Iterator[str | Path]:
+    manifest, folder = dataset.manifest, dataset.folder
+    yield entry.source
+    yield from (f"{folder}/{path}" for path in dataset.listing.paths)
+    keys = [each.name for each in fields(manifest) if each.type == PathText]
+    named = [getattr(manifest, key) for key in keys if key != "images"]
+    for path in filter(None, named + [split.xlsa17 for split in manifest.splits.values()]):
+        yield from files_below(Path(path))
+    if manifest.layout != "folders":  # a published archive keeps its lists around its images
+        for pattern in ("*.txt", "*.mat", "*.xml", "attributes/*.txt", "../attributes.txt"):
+            yield from (*folder.glob(pattern), *folder.parent.glob(pattern))
 
 
 @dataclass
@@ -50,6 +67,10 @@ class Session:
         datasets, entries = open_datasets(
             self.workspace, self.dataset, self.root, self.split, side_files
         )
+        if not self.dry_run:
+            pairs = ((each, entries[each.name]) for each in datasets)
+            read = (file for pair in pairs for file in _files_read(*pair))
+            check_outputs(read, reserved=[self.workspace.cache, self.work / "datasets.json"])
         if side_files:
             self._unproved = entries
         elif not self.dry_run:

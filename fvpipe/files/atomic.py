@@ -2,13 +2,16 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from fvpipe.errors import FvpipeError
 
 UNFINISHED = ".fvpipe-part"
+# Called with a path and its finished content. It may refuse by raising.
+before_replacing: ContextVar[Callable[[Path, Path], None]] = ContextVar("before_replacing")
 
 
 @contextmanager
@@ -21,6 +24,8 @@ def writing(path: Path) -> Iterator[Path]:
             yield temporary
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
+            if guard := before_replacing.get(None):
+                guard(path, temporary)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.arrays import Matrix
-from fvpipe.errors import FvpipeError
+from fvpipe.errors import FvpipeError, printable
 
 MAX_BYTES = 500 * 10**6
 TRUTH = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -169,6 +169,7 @@ def to_csv(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: object) -> object:
+        cell = printable(cell) if isinstance(cell, str) else cell
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
     text = io.StringIO()
