@@ -4,11 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any
 
+from fvpipe.cache.contents import read_memo
 from fvpipe.cache.resources import PROCESS_MEMORY
-from fvpipe.cache.step import STAGE_VERSIONS, Step, digest
+from fvpipe.cache.step import Step, digest
 from fvpipe.files.atomic import write_text
 
 
@@ -34,7 +35,8 @@ class Plan:
 def plan(targets: Iterable[Step]) -> Plan:
     """A stored step's own needs are never looked at."""
     depths: dict[str, int] = {}
-    waves: dict[tuple[int, int], list[Step]] = defaultdict(list)
+    waves: dict[tuple[str, int], list[Step]] = defaultdict(list)
+    stages: TopologicalSorter[str] = TopologicalSorter()
 
     def depth(step: Step) -> int:
         """0 if stored; otherwise 1 + the longest chain of missing steps of its stage below it."""
@@ -43,20 +45,14 @@ def plan(targets: Iterable[Step]) -> Plan:
             if not step.file.is_whole():
                 below = [depth(need) * (need.stage == step.stage) for need in step.needs]
                 depths[step.key] = 1 + max(below, default=0)
-                waves[list(STAGE_VERSIONS).index(step.stage), depths[step.key]].append(step)
+                waves[step.stage, depths[step.key]].append(step)
+                stages.add(step.stage, *sorted({need.stage for need in step.needs} - {step.stage}))
         return depths[step.key]
 
     for target in targets:
         depth(target)
-    return Plan([waves[position] for position in sorted(waves)])
-
-
-def read_memo(path: Path) -> dict[str, Any]:
-    """A JSON file that only saves time or explains: a damaged one is an empty one."""
-    try:
-        return dict(json.loads(path.read_text("utf-8")))
-    except (FileNotFoundError, ValueError, TypeError):
-        return {}
+    order = list(stages.static_order())
+    return Plan([waves[at] for at in sorted(waves, key=lambda at: (order.index(at[0]), at[1]))])
 
 
 class History:
@@ -69,7 +65,7 @@ class History:
     def remember(self, steps: Iterable[Step]) -> None:
         for step in steps:
             known = self._seen.setdefault(f"{step.stage} {step.label}", {})
-            for name, value in step.inputs.items():
+            for name, value in step.call.keywords.items():
                 known.setdefault(name, {})[digest(value)[:8]] = 1
         write_text(self._path, json.dumps(self._seen))
 
@@ -79,5 +75,6 @@ class History:
         known = self._seen.get(f"{step.stage} {step.label}")
         if known is None:
             return "never made"
-        new = [k for k, value in step.inputs.items() if digest(value)[:8] not in known.get(k, {})]
+        given = step.call.keywords
+        new = [k for k, value in given.items() if digest(value)[:8] not in known.get(k, {})]
         return f"{' and '.join(new)} changed" if new else "unfinished or removed"

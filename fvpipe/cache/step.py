@@ -1,33 +1,19 @@
-"""A step: one cached file, the inputs that name it, and how to make it."""
+"""A step: one call, whose result is stored under a key that is derived from its arguments."""
 
-import dataclasses
-import hashlib
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import copy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from fvpipe.cache.contents import File
+from fvpipe.cache.keys import digest, unkeyed
 from fvpipe.errors import FvpipeError
 from fvpipe.files.records import NewerFormat, Record, open_record, read_record
 
-# In pipeline order. Raise a stage's version when its output changes for the same inputs.
-STAGE_VERSIONS = {
-    "extract": 1, "fit": 1, "encode": 1, "gram-block": 1, "gram": 1, "embed": 1, "train": 1,
-}  # fmt: skip
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Step):
-        return value.key
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-
-
-def digest(value: Any) -> str:
-    """A hash of JSON-like data, settings and steps."""
-    text = json.dumps(value, sort_keys=True, default=_plain)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+__all__ = ["File", "Step", "Stored", "bind", "digest", "file_of", "unkeyed"]
 
 
 @dataclass(frozen=True)
@@ -54,27 +40,86 @@ class Stored:
             return False
 
 
+def bind(function: Callable[..., Any], /, **arguments: Any) -> partial[Any]:
+    """`partial`, for a type checker that cannot know that a Step arrives as its file."""
+    return partial(function, **arguments)
+
+
+def _for_worker(value: Any, found: list[Any]) -> Any:
+    """`value` with each Step replaced by its file. Steps and Files are added to `found`."""
+    if isinstance(value, Step | File):
+        found.append(value)
+        return value.file if isinstance(value, Step) else value
+    if isinstance(value, partial):
+        args, keywords = _for_worker([value.args, value.keywords], found)
+        return partial(value.func, *args, **keywords)
+    if isinstance(value, list | tuple | dict):
+        items = dict(value if isinstance(value, dict) else enumerate(value))
+    elif is_dataclass(value) and not isinstance(value, type):
+        items = {each.name: getattr(value, each.name) for each in fields(value)}
+    else:
+        return value
+    before = len(found)
+    items = {name: _for_worker(item, found) for name, item in items.items()}
+    if len(found) == before:
+        return value
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(items.values())
+    value = copy.copy(value)
+    (value if isinstance(value, dict) else vars(value)).update(items)
+    return value
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
+    """`call` is partial(function, name=value, ...), and returns a Record.
+
+    A Step among the arguments, at any depth, is made first, and arrives as its Stored file. Raise
+    `VERSION` in the function's module when the same arguments come to give another result.
+    """
+
     cache: Path
     stage: str
     label: str  # for people: what this step and its sibling shards make
-    inputs: dict[str, Any]  # everything that the output depends on, and nothing else
-    make: Callable[..., Any]  # returns a Record; runs in a worker
-    needs: Sequence["Step"] = ()
+    call: partial[Any]
     disk: int = 0  # bytes, estimated
     memory: int = 0  # of one worker
     shared_memory: int = 0  # mapped once for all workers
     units: int = 1  # of progress
+    one_process: bool = False  # it needs a device that processes should not share
     consumes_needs: bool = False  # they are deleted once this step is stored
-    # Steps with the same `batch` are made by one call, make([part, ...]), which returns a list.
+    # Steps of one batch are made by one call, whose arguments and result are lists.
     batch: str | None = None
-    part: Any = None
+
+    @property
+    def version(self) -> int:
+        return getattr(sys.modules[self.call.func.__module__], "VERSION", 1)
 
     @cached_property
+    def fingerprint(self) -> str:
+        arguments = [self.call.args, sorted(self.call.keywords.items())]
+        return digest([self.stage, self.version, self.call.func, arguments])
+
+    @property
     def key(self) -> str:
-        return digest([self.stage, STAGE_VERSIONS[self.stage], self.inputs])
+        return self.fingerprint
 
     @cached_property
     def file(self) -> Stored:
         return Stored(self.cache / self.stage / f"{self.key}.h5", self.stage)
+
+    def for_worker(self) -> tuple[partial[Any], list[File]]:
+        """The call as it runs, and the files that must not change meanwhile."""
+        found: list[Any] = []
+        return _for_worker(self.call, found), [each for each in found if isinstance(each, File)]
+
+    @cached_property
+    def needs(self) -> list["Step"]:
+        found: list[Any] = []
+        _for_worker(self.call, found)
+        return list(dict.fromkeys(each for each in found if isinstance(each, Step)))
+
+
+def file_of(need: Step | Stored) -> Stored:
+    """For an argument that is read both inside a step and outside."""
+    return need.file if isinstance(need, Step) else need

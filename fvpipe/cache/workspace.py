@@ -1,8 +1,8 @@
 """The work folder: it builds whatever steps are missing, within its disk and memory."""
 
+import json
 import logging
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,27 +13,56 @@ from typing import Any
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from fvpipe.arrays import slices
+from fvpipe.cache.contents import File, content_digest, read_memo, stamp, stamps_below
 from fvpipe.cache.plan import History, Plan, plan
 from fvpipe.cache.resources import PROCESS_MEMORY, default_jobs, default_memory, format_size
-from fvpipe.cache.step import STAGE_VERSIONS, Step, Stored
+from fvpipe.cache.step import Step, Stored, digest
 from fvpipe.cache.workers import Workers
 from fvpipe.errors import FvpipeError
-from fvpipe.files.atomic import UNFINISHED
+from fvpipe.files.atomic import UNFINISHED, write_text
 from fvpipe.files.records import write_record
 
 log = logging.getLogger(__name__)
+BYTES_PER_CALL = 30 * 10**6
 
 
-def progress_bar(description: str, total: int, delay: float = 0) -> tqdm:
-    # A log file gets a line now and then, not ten a second.
-    interval = 0.1 if sys.stderr.isatty() else 20
-    return tqdm(desc=description, total=total, mininterval=interval, delay=delay)
+def progress_bar(description: str, total: int, delay: float = 1) -> tqdm:
+    """Shown only on a terminal, once the work has taken `delay` seconds."""
+    return tqdm(desc=description, total=total, delay=delay, disable=None)
 
 
-def _make_and_store(make: Callable[..., Any], parts: list[Any] | None, files: list[Stored]) -> None:
-    records = [make()] if parts is None else make(parts)
-    for file, record in zip(files, records, strict=True):
-        write_record(file.path, file.stage, record)
+def _inspect(inspect: Callable[[str], Any], paths: Sequence[str]) -> list[Any]:
+    results = []
+    for path in paths:
+        try:
+            results.append(inspect(path))
+        except FvpipeError as error:
+            results.append(error)
+    return results
+
+
+def _make_and_store(
+    call: Callable[[], Any], inputs: list[File], outputs: list[Stored], batched: bool
+) -> None:
+    def unchanged() -> None:
+        for each in inputs:
+            each.require_unchanged()
+
+    unchanged()
+    for file, record in zip(outputs, call() if batched else [call()], strict=True):
+        write_record(file.path, file.stage, record, last_check=unchanged)
+
+
+def _task(steps: Sequence[Step]) -> Callable[[], None]:
+    calls, inputs = zip(*(step.for_worker() for step in steps), strict=True)
+    call, batched = calls[0], bool(steps[0].batch)
+    if batched:
+        call = partial(
+            call.func, **{k: [each.keywords[k] for each in calls] for k in call.keywords}
+        )
+    files = [file for each in inputs for file in each]
+    return partial(_make_and_store, call, files, [step.file for step in steps], batched)
 
 
 @dataclass(frozen=True)
@@ -57,6 +86,34 @@ class Workspace:
         existing = next(path for path in (self.cache, *self.cache.parents) if path.exists())
         return shutil.disk_usage(existing).free
 
+    def inspect(
+        self, group: str, paths: Sequence[str], function: Callable[[str], Any]
+    ) -> list[Any]:
+        """`function` of each file, or its error. Files of one `group` share a memo."""
+        memo_path = self.cache / "contents" / f"{digest([group, function])}.json"
+        memo, stamps = read_memo(memo_path), {path: stamp(path) for path in paths}
+        known = {path: memo[path][0] for path in paths if memo.get(path, [])[1:] == stamps[path]}
+        if new := [path for path in stamps if path not in known]:
+            n_calls = sum(stamps[path][0] for path in new) // BYTES_PER_CALL + 1
+            batches = [new[part] for part in slices(len(new), -(-len(new) // n_calls))]
+            calls = [partial(_inspect, function, batch) for batch in batches]
+            with Workers(self.jobs) as workers, progress_bar("check", len(new)) as progress:
+                for position, results in workers.run(calls):
+                    known.update(zip(batches[position], results, strict=True))
+                    progress.update(len(results))
+            good = (path for path in stamps if not isinstance(known[path], FvpipeError))
+            write_text(memo_path, json.dumps({path: [known[path], *stamps[path]] for path in good}))
+        return [known[path] for path in paths]
+
+    def file(self, path: str | Path) -> File:
+        """A file, or a folder of text files, as a step's argument: only its content counts."""
+        stamps = stamps_below(path := Path(path).absolute())
+        digests = self.inspect(str(path), list(stamps), content_digest)
+        for error in (each for each in digests if isinstance(each, FvpipeError)):
+            raise error
+        names = [Path(name).relative_to(path).as_posix() for name in stamps]
+        return File(digest([digests, names]), path, stamps)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.cache.mkdir(parents=True, exist_ok=True)
@@ -73,8 +130,8 @@ class Workspace:
 
     def unfinished_files(self) -> list[Path]:
         """What killed commands left. Only safe to delete while holding the lock."""
-        folders = (self.cache / stage for stage in STAGE_VERSIONS)
-        return [path for folder in folders for path in folder.glob(f".*{UNFINISHED}")]
+        found = self.cache.glob(f"*/.*{UNFINISHED}")
+        return [path for path in found if path.parent.name != "contents"]  # memos take no lock
 
     def refusal(self, todo: Plan) -> str | None:
         if todo.disk > self.free_disk:
@@ -91,6 +148,8 @@ class Workspace:
 
     def at_once(self, wave: Sequence[Step]) -> int:
         """How many of these steps fit in memory side by side."""
+        if any(step.one_process for step in wave):
+            return 1
         room = self.memory - PROCESS_MEMORY - max(step.shared_memory for step in wave)
         each = PROCESS_MEMORY + max(step.memory for step in wave)
         return min(max(room // each, 1), self.jobs)
@@ -109,20 +168,11 @@ class Workspace:
             batches.setdefault(step.batch or step.key, []).append(step)
         # The largest first, so that no worker is left with one at the end.
         groups = sorted(batches.values(), key=lambda steps: (-steps[0].units, -steps[0].memory))
-        calls = [
-            partial(
-                _make_and_store,
-                steps[0].make,
-                [step.part for step in steps] if steps[0].batch else None,
-                [step.file for step in steps],
-            )
-            for steps in groups
-        ]
         labels = list(dict.fromkeys(step.label for step in wave))
         more = f" and {len(labels) - 3} more" if len(labels) > 3 else ""
         log.info("Running %s for %s%s.", wave[0].stage, "; ".join(labels[:3]), more)
         with progress_bar(wave[0].stage, sum(steps[0].units for steps in groups)) as progress:
-            for position, _ in workers.run(calls, self.at_once(wave)):
+            for position, _ in workers.run(list(map(_task, groups)), self.at_once(wave)):
                 step = groups[position][0]
                 progress.update(step.units)
                 for need in step.needs if step.consumes_needs else ():

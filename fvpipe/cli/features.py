@@ -1,4 +1,4 @@
-"""`extract`, `fit`, `encode` and `embed`: the stages before training."""
+"""`extract`, `fit` and `encode`: the stages from images to vectors."""
 
 from __future__ import annotations
 
@@ -86,55 +86,3 @@ def encode(session: Session, names: tuple[str, ...], out: Path | None) -> None:
         n_images, n_dims = features.vectors.shape
         place = out or session.workspace.cache / "encode"
         click.echo(f"{stages.dataset.title} {features.name}: {n_images} x {n_dims}, in {place}")
-
-
-SIDE_FILES = {
-    "attributes": "Use this table of attributes from now on.",
-    "hierarchy": "Use this child-parent table from now on.",
-    "word_vectors": "Use these word2vec, GloVe or fastText text vectors from now on.",
-    "corpus": "Train word vectors on this text, folder or Wikipedia dump from now on.",
-    "descriptions": "Use this table, or folder of <class>.txt, from now on.",
-}
-
-
-@click.command()
-@click.option("--embedding", help="One source, such as attributes.  [default: all at hand]")
-@options.stacked(
-    *(
-        click.option(f"--{k.replace('_', '-')}", type=options.EXISTING, help=v)
-        for k, v in SIDE_FILES.items()
-    )
-)
-@options.transform_options
-@click.option("--dims", type=options.COUNT, multiple=True, help="Sizes of words, lsa and codes.")
-@click.option("--out", type=options.OUTPUT, help="Also write the transformed embedding as CSV.")
-@options.with_session
-def embed(session: Session, out: Path | None, **given: Any) -> None:
-    """Side information to class embeddings."""
-    from fvpipe.experiments.embedding import embedding_table
-    from fvpipe.experiments.experiment import Experiment
-    from fvpipe.files.atomic import write_text
-    from fvpipe.files.sheets import to_csv
-
-    side_files = {key: path for key in SIDE_FILES if (path := given.pop(key))}
-    wanted = []
-    for stages in session.stages(side_files):
-        experiment = Experiment(stages)
-        run = experiment.declare(method="ale", protocol="full", **given)
-        for source in (
-            run.sources if given["embedding"] or out else experiment.available_sources(run)
-        ):
-            wanted += [
-                (stages, run, source, *each) for each in experiment.source(source, run).items()
-            ]
-    if out and len(wanted) > 1:
-        raise click.UsageError(
-            "--out holds one embedding: name one --dataset, --embedding and --dims."
-        )
-    session.build(step for *_, step in wanted)
-    for stages, run, source, variant, step in wanted:
-        header, *rows = embedding_table(step.file, run, stages.dataset.labelling)
-        name = " ".join(filter(None, [stages.dataset.title, source, variant]))
-        click.echo(f"{name}: {len(rows)} classes x {len(header) - 1} ({run.transform})")
-        if out:
-            write_text(out, to_csv([header, *rows]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from fvpipe.cache.step import Step
+from fvpipe.cache.step import Step, unkeyed
 from fvpipe.errors import MissingInput
 from fvpipe.experiments.capacity import capacity
 from fvpipe.experiments.embedding import secondary
@@ -23,6 +23,16 @@ class Planned:
     step: Step
     job: Job | None = None
     parts: tuple["Planned", ...] = ()  # of a late fusion, which has no job
+
+
+@dataclass(frozen=True)
+class _Work:
+    make: Any = unkeyed()
+    needs: Any = unkeyed()
+
+
+def _train(work: _Work, **inputs: Any) -> Any:
+    return work.make()
 
 
 class Experiment:
@@ -85,7 +95,8 @@ class Experiment:
         labelling, pool = self.dataset.labelling, self.dataset.manifest.shots_pool
         inputs = inputs | {"settings": run.essence, "split": [labelling.fingerprint, pool]}
         label = f"{self.dataset.name} {run}"
-        return Step(self.stages.workspace.cache, "train", label, inputs, make, **sizes)
+        call = partial(_train, work=_Work(make, sizes.pop("needs")), **inputs)
+        return Step(self.stages.workspace.cache, "train", label, call, **sizes)
 
     def _late_fusion(self, run: Run) -> Planned:
         transforms = (run.transform, secondary(run.transform))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,15 +51,22 @@ def _write_array(file: h5py.File, name: str, values: Any) -> None:
 
 
 def write_record(
-    path: Path, kind: str, record: Record, attributes: Mapping[str, Any] | None = None
+    path: Path,
+    kind: str,
+    record: Record,
+    attributes: Mapping[str, Any] | None = None,
+    last_check: Callable[[], None] = lambda: None,
 ) -> None:
+    """If `last_check` raises, once everything is written, nothing is stored."""
     # Through a Python file, a full disk is a plain OSError and leaves HDF5 in a sound state.
-    with writing(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(attributes or {})
-        file.attrs.update(format=f"fvpipe {kind}", format_version=FORMAT_VERSION)
-        file.attrs["facts"] = json.dumps(record.facts)
-        for name, values in record.arrays.items():
-            _write_array(file, name, values)
+    with writing(path) as temporary, temporary.open("w+b") as raw:
+        with h5py.File(raw, "w") as file:
+            file.attrs.update(attributes or {})
+            file.attrs.update(format=f"fvpipe {kind}", format_version=FORMAT_VERSION)
+            file.attrs["facts"] = json.dumps(record.facts)
+            for name, values in record.arrays.items():
+                _write_array(file, name, values)
+        last_check()
 
 
 def _refuse_outside_data(group: h5py.Group, path: Path, seen: set[Any]) -> None:

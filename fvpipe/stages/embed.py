@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fvpipe.cache.contents import content_key
-from fvpipe.cache.step import Step, digest
+from fvpipe.cache.step import Step, unkeyed
 from fvpipe.datasets.dataset import Attributes
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.errors import MissingInput
@@ -21,7 +20,7 @@ from fvpipe.stages.stages import Stages
 @dataclass(frozen=True)
 class Variant:
     inputs: Any  # what the result depends on, beside the class names
-    compute: Callable[[], Any]  # a matrix, or a matrix and its columns' names
+    compute: Callable[[], Any] = unkeyed()  # a matrix, or a matrix and its columns' names
     n_dims: int = 512  # for estimates
     needs: Sequence[Step] = ()
     memory: int = 0
@@ -56,7 +55,7 @@ class Request:
         """The content key of a file that the manifest may lack."""
         if not path:
             raise self.missing(what, option)
-        return content_key(self.stages.workspace, path)
+        return self.stages.workspace.file(path).digest
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,8 @@ class EmbedStep(Step):
     n_dims: int = 0  # estimated
 
 
-def _store(compute: Callable[[], Any], classes: Sequence[str]) -> Record:
-    result = compute()
+def _store(source: str, variant: Variant, classes: Sequence[str]) -> Record:
+    result = variant.compute()
     values, names = result if isinstance(result, tuple) else (result, ())
     return Record({}, {"values": values, "names": names, "classes": classes})
 
@@ -85,9 +84,7 @@ def embed_steps(source: str, variants: dict[str, Variant], stages: Stages) -> di
             stages.workspace.cache,
             "embed",
             f"{stages.dataset.name} {source}",
-            {"classes": digest(classes), "source": [source, variant.inputs]},
-            partial(_store, variant.compute, classes),
-            needs=variant.needs,
+            partial(_store, source=source, variant=variant, classes=classes),
             disk=4 * len(classes) * variant.n_dims,
             memory=12 * len(classes) * variant.n_dims + variant.memory,
             n_dims=variant.n_dims,

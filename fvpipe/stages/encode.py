@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fvpipe.arrays import Matrix, Vector, as_matrix, slices
-from fvpipe.cache.step import Step, Stored, digest
+from fvpipe.cache.step import File, Step, bind, digest, file_of
 from fvpipe.datasets.vectors import open_vectors
 from fvpipe.encoders.base import Encoder
 from fvpipe.encoders.fisher.encoder import FisherEncoder, encode_together
@@ -27,38 +27,35 @@ IMPORT_BYTES = 32 * 10**6
 
 @dataclass(frozen=True)
 class StoredEncoder:
+    """A fitted encoder as a step's argument. `load` works in the step, or once it is built."""
+
     recipe: Encoder
-    vocabulary: Sequence[Stored] = ()
+    vocabulary: Sequence[Any] = ()  # steps, which a worker receives as their files
+    content: str = ""
 
     def load(self) -> Encoder:
         if isinstance(self.recipe, FisherEncoder):
-            return load_fisher_encoder(self.recipe.recipe, self.vocabulary)
+            return load_fisher_encoder(self.recipe.recipe, list(map(file_of, self.vocabulary)))
         return self.recipe
 
 
-def _encode(files: list[ImageFile], parts: list[StoredEncoder]) -> list[Record]:
-    encoders: list[Any] = [part.load() for part in parts]
+def _encode(images: list[Shard], encoder: list[StoredEncoder]) -> list[Record]:
+    encoders: list[Any] = [each.load() for each in encoder]
 
     def vectors_of(file: ImageFile) -> Sequence[Vector]:
         if isinstance(encoders[0], FisherEncoder):
             return encode_together(encoders, read_image(file))
         return list(encoders[0].transform([file]))
 
-    rows = map_on_cores(vectors_of, files)
+    rows = map_on_cores(vectors_of, images[0].files)
     return [Record({}, {"features": np.stack(vectors)}) for vectors in zip(*rows, strict=True)]
 
 
 def encode_steps(
-    cache: Path,
-    label: str,
-    shards: Sequence[Shard],
-    recipe: Encoder,
-    vocabulary: list[Step],
-    key: str,
+    cache: Path, label: str, shards: Sequence[Shard], encoder: StoredEncoder
 ) -> list[Step]:
-    """`key` identifies the encoder: its recipe and whatever it has learned."""
-    part = StoredEncoder(recipe, [step.file for step in vocabulary])
-    shared: object = key
+    recipe, vocabulary = encoder.recipe, encoder.vocabulary
+    shared: object = encoder
     if isinstance(recipe, FisherEncoder):  # equal descriptors and PCA are computed once
         shared = [vocabulary[0].needs, recipe.recipe.dims, recipe.recipe.coordinates]
     shared = digest(shared)
@@ -68,20 +65,19 @@ def encode_steps(
             cache,
             "encode",
             label,
-            {"images": shard.identities, "encoder": key},
-            partial(_encode, shard.files),
-            needs=vocabulary,
+            bind(_encode, images=shard, encoder=encoder),
             disk=4 * recipe.size * len(shard.files),
             memory=fixed + 8 * recipe.size * len(shard.files),
             units=len(shard.files),
             batch=digest([shared, shard.identities]),
-            part=part,
         )
         for shard in shards
     ]
 
 
-def _import(path: Path, n_images: int) -> Record:
+def _import(vectors: File, n_images: int) -> Record:
+    path = vectors.path
+
     def blocks() -> Any:
         with open_vectors(path, n_images) as values:
             yield values.shape
@@ -98,16 +94,15 @@ def _finite(block: Matrix, path: Path, first_row: int) -> Matrix:
     return block
 
 
-def import_step(cache: Path, label: str, path: Path, key: str, shape: tuple[int, int]) -> Step:
+def import_step(cache: Path, label: str, file: File, shape: tuple[int, int]) -> Step:
     """Given vectors become one float32 shard."""
     size = 4 * shape[0] * shape[1]
     return Step(
         cache,
         "encode",
         label,
-        {"vectors": [key, shape]},
-        partial(_import, path, shape[0]),
+        partial(_import, vectors=file, n_images=shape[0]),
         disk=size,
-        memory=4 * size if path.suffix.lower() == ".mat" else 3 * IMPORT_BYTES,
+        memory=4 * size if file.path.suffix.lower() == ".mat" else 3 * IMPORT_BYTES,
         units=shape[0],
     )

@@ -1,22 +1,24 @@
 """The Gram matrix K = X X', which serves every run on the same vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from fvpipe.arrays import Matrix, slices
-from fvpipe.cache.step import Step, Stored
+from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.files.records import Record, Streamed, open_record
-from fvpipe.stages.vectors import ShardedVectors
+from fvpipe.stages.vectors import StoredVectors
 
 BLOCK = 2048
 SLAB = 4096  # dimensions read at a time
 STRIPE = 512
 
 
-def _block(vectors: ShardedVectors, rows: slice, columns: slice) -> Record:
+def _block(stored: StoredVectors, row: int, column: int, size: int) -> Record:
+    vectors = stored.vectors
+    rows, columns = (slices(len(vectors), size)[index] for index in (row, column))
     total = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.float32)
     for slab in slices(vectors.shape[1], SLAB):
         left = vectors[rows, slab]
@@ -25,9 +27,11 @@ def _block(vectors: ShardedVectors, rows: slice, columns: slice) -> Record:
     return Record({}, {"gram": total})
 
 
-def _stripes(blocks: dict[tuple[int, int], Stored], spans: list[slice]) -> Iterator[Matrix]:
+def _stripes(blocks: dict[str, Stored], spans: list[slice]) -> Iterator[Matrix]:
     def piece(row: int, column: int, stripe: slice) -> Matrix:
-        with open_record(blocks[min(row, column), max(row, column)].path, "gram-block") as file:
+        with open_record(
+            blocks[f"{min(row, column)} {max(row, column)}"].path, "gram-block"
+        ) as file:
             return file["gram"][stripe] if row <= column else file["gram"][:, stripe].T
 
     for row, span in enumerate(spans):
@@ -35,25 +39,22 @@ def _stripes(blocks: dict[tuple[int, int], Stored], spans: list[slice]) -> Itera
             yield np.hstack([piece(row, column, stripe) for column in range(len(spans))])
 
 
-def _assemble(blocks: dict[tuple[int, int], Stored], spans: list[slice]) -> Record:
-    size = spans[-1].stop
-    return Record({}, {"gram": Streamed((size, size), _stripes(blocks, spans))})
+def _assemble(blocks: dict[str, Stored], n_images: int, size: int) -> Record:
+    stripes = _stripes(blocks, slices(n_images, size))
+    return Record({}, {"gram": Streamed((n_images, n_images), stripes)})
 
 
-def gram_step(
-    cache: Path, label: str, key: str, vectors: ShardedVectors, shards: Sequence[Step]
-) -> Step:
+def gram_step(cache: Path, label: str, stored: StoredVectors) -> Step:
     """Blocks on and above the diagonal are steps of their own, so a killed run keeps them."""
+    vectors = stored.vectors
     spans = slices(len(vectors), BLOCK)
     sizes = [span.stop - span.start for span in spans]
     blocks = {
-        (row, column): Step(
+        f"{row} {column}": Step(
             cache,
             "gram-block",
             label,
-            {"vectors": key, "block": [row, column, BLOCK]},
-            partial(_block, vectors, spans[row], spans[column]),
-            needs=shards,
+            partial(_block, stored=stored, row=row, column=column, size=BLOCK),
             disk=4 * sizes[row] * sizes[column],
             memory=4 * sizes[row] * (4 * SLAB + 2 * BLOCK),
         )
@@ -64,9 +65,7 @@ def gram_step(
         cache,
         "gram",
         label,
-        {"vectors": key},
-        partial(_assemble, {place: step.file for place, step in blocks.items()}, spans),
-        needs=list(blocks.values()),
+        bind(_assemble, blocks=blocks, n_images=len(vectors), size=BLOCK),
         disk=4 * len(vectors) ** 2,
         memory=12 * STRIPE * len(vectors),
         consumes_needs=True,

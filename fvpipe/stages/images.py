@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fvpipe.arrays import Indices
-from fvpipe.cache.contents import file_digests
-from fvpipe.cache.step import digest
+from fvpipe.cache.contents import content_digest
+from fvpipe.cache.step import digest, unkeyed
 from fvpipe.cache.workspace import Workspace
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.errors import FvpipeError
-from fvpipe.files.images import ImageFile
+from fvpipe.files.images import ImageFile, check_image
 
 log = logging.getLogger(__name__)
 MEAN_SHARD, MAX_SHARD = 64, 128
@@ -19,8 +19,8 @@ REMEDY = "Replace or remove them, or pass --skip-unreadable. Finished work is ke
 
 @dataclass(frozen=True)
 class Shard:
-    files: list[ImageFile]
-    identities: list[str]
+    files: list[ImageFile] = unkeyed()
+    identities: list[str] = field(default_factory=list)
 
 
 def unreadable_images(errors: Sequence[FvpipeError], remedy: str = REMEDY) -> FvpipeError:
@@ -31,13 +31,18 @@ def unreadable_images(errors: Sequence[FvpipeError], remedy: str = REMEDY) -> Fv
     )
 
 
+def _image_digest(path: str) -> str:
+    check_image(path)
+    return content_digest(path)
+
+
 def identify_images(
     workspace: Workspace, dataset: Dataset, skip_unreadable: bool
 ) -> tuple[Dataset, list[str]]:
     """The data set less any skipped images, and each image's identity: its content and box."""
     files = dataset.image_files(range(len(dataset.paths)))
     paths = [file.path for file in files]
-    results = file_digests(workspace, f"{dataset.name} {dataset.folder}", paths, are_images=True)
+    results = workspace.inspect(f"{dataset.name} {dataset.folder}", paths, _image_digest)
     errors = {row: each for row, each in enumerate(results) if isinstance(each, FvpipeError)}
     if errors and (not skip_unreadable or len(errors) == len(files)):
         raise unreadable_images(list(errors.values()))

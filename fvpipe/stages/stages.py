@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fvpipe.cache.contents import content_key, file_digests
+from fvpipe.cache.contents import content_digest
 from fvpipe.cache.step import Step, digest
 from fvpipe.cache.workspace import Workspace
 from fvpipe.datasets.dataset import Dataset
@@ -18,7 +18,7 @@ from fvpipe.errors import FvpipeError, MissingInput, require_extra
 from fvpipe.stages.encode import StoredEncoder, encode_steps, import_step
 from fvpipe.stages.gram import gram_step
 from fvpipe.stages.images import Shard, cut_shards, identify_images
-from fvpipe.stages.vectors import ShardedVectors
+from fvpipe.stages.vectors import ShardedVectors, StoredVectors
 from fvpipe.stages.vocabulary import extract_steps, fit_steps
 
 GIVEN = "given"  # the name of features from elsewhere
@@ -31,27 +31,38 @@ class Features:
     name: str
     size: int
     shards: list[Step]
-    recipe: Encoder | None = None  # None for given vectors
-    encoder_key: str = ""
-    vocabulary: tuple[Step, ...] = ()
+    encoder: StoredEncoder | None = None  # None for given vectors
+
+    @property
+    def recipe(self) -> Encoder | None:
+        return self.encoder.recipe if self.encoder else None
+
+    @property
+    def vocabulary(self) -> list[Step]:
+        return list(self.encoder.vocabulary) if self.encoder else []
+
+    @cached_property
+    def encoder_key(self) -> str:
+        return digest(self.encoder) if self.encoder else ""
 
     @cached_property
     def key(self) -> str:
         return digest(self.shards)
 
+    def stored(self, gram: bool = False) -> StoredVectors:
+        """An argument that needs the Gram matrix or the shards, with the same key either way."""
+        counts = [step.units for step in self.shards]
+        if gram:
+            return StoredVectors(self.key, [s.file for s in self.shards], counts, self.gram)
+        return StoredVectors(self.key, self.shards, counts)
+
     @cached_property
     def vectors(self) -> ShardedVectors:
-        return ShardedVectors([s.file for s in self.shards], [s.units for s in self.shards])
+        return self.stored().vectors
 
     @cached_property
     def gram(self) -> Step:
-        first = self.shards[0]
-        return gram_step(first.cache, first.label, self.key, self.vectors, self.shards)
-
-    @property
-    def encoder(self) -> StoredEncoder | None:
-        files = [step.file for step in self.vocabulary]
-        return StoredEncoder(self.recipe, files) if self.recipe else None
+        return gram_step(self.shards[0].cache, self.shards[0].label, self.stored())
 
 
 class Stages:
@@ -62,7 +73,7 @@ class Stages:
         self._skip_unreadable = skip_unreadable
         self._features: dict[str, Features] = {}
         if given := dataset.manifest.vectors:
-            self._identities = [content_key(workspace, given)]
+            self._identities = [workspace.file(given).digest]
         else:
             self.dataset, self._identities = identify_images(workspace, dataset, skip_unreadable)
 
@@ -100,7 +111,7 @@ class Stages:
         path, n_images = Path(dataset.manifest.vectors), len(dataset.paths)
         shape = (n_images, vector_size(path, n_images))
         label = f"{dataset.name} {name}"
-        step = import_step(self.workspace.cache, label, path, self._identities[0], shape)
+        step = import_step(self.workspace.cache, label, self.workspace.file(path), shape)
         return Features(name, shape[1], [step])
 
     def _from_images(self, name: str) -> Features:
@@ -109,12 +120,13 @@ class Stages:
         vocabulary = []
         if isinstance(recipe, FisherEncoder):
             vocabulary = fit_steps(cache, label, self.extract(recipe.recipe), recipe.recipe)
-        key = digest([recipe, vocabulary])
+        key = ""
         if isinstance(recipe, Network):
             require_extra("transformers", "deep")
             key = model_key(self.workspace, recipe.name)
-        shards = encode_steps(cache, label, self._all_shards, recipe, vocabulary, key)
-        return Features(name, recipe.size, shards, recipe, key, tuple(vocabulary))
+        encoder = StoredEncoder(recipe, vocabulary, key)
+        shards = encode_steps(cache, label, self._all_shards, encoder)
+        return Features(name, recipe.size, shards, encoder)
 
     def features(self, name: str | None = None) -> Features:
         name = name or self.dataset.manifest.default_features
@@ -127,4 +139,4 @@ class Stages:
 def model_key(workspace: Workspace, name: str) -> str:
     """A pretrained model in a folder counts by its content, and one on the hub by its name."""
     files = sorted(str(file) for file in Path(name).glob("*") if file.is_file())
-    return digest(list(map(str, file_digests(workspace, name, files))) or name)
+    return digest(list(map(str, workspace.inspect(name, files, content_digest))) or name)

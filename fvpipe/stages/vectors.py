@@ -1,6 +1,7 @@
 """Reading rows of a matrix that is stored as HDF5 shards, in bounded memory."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fvpipe.arrays import Indices, Matrix
-from fvpipe.cache.step import Stored
+from fvpipe.cache.step import Step, Stored, file_of, unkeyed
 from fvpipe.errors import FvpipeError
-from fvpipe.files.records import open_record
+from fvpipe.files.records import map_array, open_record
 
 
 class ShardedVectors:
@@ -54,3 +55,23 @@ class ShardedVectors:
                     if file.readinto(out[position]) != out[position].nbytes:
                         raise FvpipeError(f"{file.name} was cut short while in use. Run again.")
         return out
+
+
+@dataclass(frozen=True)
+class StoredVectors:
+    """A data set's vectors as a step's argument. How they are stored does not count in a key."""
+
+    key: str
+    # Steps, which a worker receives as their files. Given the Gram matrix, the shards are
+    # files already: they may be missing, and are read only by a step that also lists them.
+    shards: Sequence[Step | Stored] = unkeyed()
+    counts: Sequence[int] = unkeyed()
+    products: Step | Stored | None = unkeyed(default=None)
+
+    @property
+    def vectors(self) -> ShardedVectors:
+        return ShardedVectors(list(map(file_of, self.shards)), self.counts)
+
+    @property
+    def gram(self) -> Matrix | None:
+        return map_array(file_of(self.products).path, "gram", "gram") if self.products else None

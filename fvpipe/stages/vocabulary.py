@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fvpipe.cache.step import Step, Stored
+from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, Vocabulary, fit_vocabulary
 from fvpipe.files.images import ImageFile, read_image
@@ -18,15 +18,15 @@ from fvpipe.threads import map_on_cores
 IMAGE_MEMORY = 300 * 10**6  # decoding a 24-megapixel photograph
 
 
-def _extract(shard: Shard, patches: Patches, keep: int) -> Record:
+def _extract(images: Shard, patches: Patches, keep: int) -> Record:
     def sample(image: tuple[ImageFile, str]) -> Descriptors:
         file, identity = image
         return describe(read_image(file), patches, keep, seed=int(identity, 16))
 
-    parts = map_on_cores(sample, zip(shard.files, shard.identities, strict=True))
+    parts = map_on_cores(sample, zip(images.files, images.identities, strict=True))
     counts = np.array([len(part.centres) for part in parts])
     arrays = to_arrays(Descriptors.join(parts)) | {"counts": counts}
-    return Record({}, arrays | {"images": shard.identities})
+    return Record({}, arrays | {"images": images.identities})
 
 
 def extract_steps(
@@ -39,8 +39,7 @@ def extract_steps(
             cache,
             "extract",
             name,
-            {"images": shard.identities, "settings": [patches, keep]},
-            partial(_extract, shard, patches, keep),
+            partial(_extract, images=shard, patches=patches, keep=keep),
             disk=per_image * len(shard.files),
             memory=IMAGE_MEMORY + 2 * per_image * len(shard.files),
             units=len(shard.files),
@@ -63,9 +62,7 @@ def fit_steps(cache: Path, label: str, samples: list[Step], recipe: FisherRecipe
             cache,
             "fit",
             label,
-            {"descriptors": samples, "settings": [learned, channel]},
-            partial(_fit, [sample.file for sample in samples], channel, learned),
-            needs=samples,
+            bind(_fit, samples=samples, channel=channel, recipe=learned),
             disk=8 * recipe.gaussians * recipe.dims,
             memory=3 * sum(sample.disk for sample in samples),
         )
