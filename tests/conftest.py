@@ -114,3 +114,8 @@ def given(tmp_path):
     (project.folder / "texts.csv").write_text(f"class,description\n{texts}")
     project.declare('hierarchy = "tree.csv"\ndescriptions = "texts.csv"')
     return project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_user_cache(tmp_path_factory):
+    os.environ["FVPIPE_CACHE"] = str(tmp_path_factory.mktemp("user-cache"))

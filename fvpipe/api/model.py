@@ -72,9 +72,9 @@ class Model:
         recipe = encoder_from_table(self.facts["recipe"], "the model's recipe")
         if isinstance(recipe, FisherEncoder):
             return recipe.with_vocabularies(self.vocabularies)
-        if isinstance(recipe, Network):
-            return replace(recipe, name=self._network(recipe.name))
-        return recipe
+        if isinstance(recipe, Network) and "crop" not in self.facts["recipe"]:
+            recipe = Network.of_format_1(recipe.model.name, recipe.n_dims)
+        return recipe.located(self.pretrained)
 
     def with_classes(self, table: str | os.PathLike[str]) -> "Model":
         """A model that also knows the table's classes. Nothing is retrained."""

@@ -123,7 +123,7 @@ class Stages:
         key = ""
         if isinstance(recipe, Network):
             require_extra("transformers", "deep")
-            key = model_key(self.workspace, recipe.name)
+            recipe = recipe.pinned()
         encoder = StoredEncoder(recipe, vocabulary, key)
         shards = encode_steps(cache, label, self._all_shards, encoder)
         return Features(name, recipe.size, shards, encoder)
