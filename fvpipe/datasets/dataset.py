@@ -1,10 +1,12 @@
 """The one type that every data set becomes."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -51,11 +53,13 @@ class Listing:
 
     folder: Path
     classes: tuple[str, ...]
-    paths: tuple[str, ...]  # relative to `folder`
+    paths: tuple[
+        str, ...
+    ]  # relative to `folder`, or absolute; repeated for each box of a photograph
     labels: Indices
-    held_out: Mask | None = None  # None: half of each class
+    held_out: Mask | None = None  # as published or given; None: we draw half of each class
     attributes: Attributes | None = None
-    boxes: dict[str, Box] = field(default_factory=dict)
+    boxes: tuple[Box | None, ...] = ()  # none, or one for each of `paths`
     more_labels: dict[int, tuple[int, ...]] = field(default_factory=dict)
     unseen: tuple[str, ...] = ()
     title: str = ""  # with `note`, replaces the manifest's when the images are not the usual ones
@@ -70,6 +74,15 @@ class Dataset:
     paths: tuple[str, ...]
     labelling: Labelling
     skipped: tuple[str, ...] = ()
+    boxes: tuple[Box | None, ...] = ()  # none, or one for each of `paths`
+
+    @property
+    def split_origin(self) -> Literal["published", "given", "drawn"]:
+        """Who chose the test images of the seen classes: a benchmark's authors, the user, or we."""
+        if self.listing.held_out is None and not self.labelling.reserve_held_out:
+            return "drawn"
+        is_own = self.manifest.layout == "folders" and self.listing.held_out is not None
+        return "given" if is_own else "published"
 
     @property
     def folder(self) -> Path:
@@ -92,8 +105,11 @@ class Dataset:
         return self.manifest.title or self.name
 
     def image_files(self, rows: Sequence[int] | Indices) -> list[ImageFile]:
-        paths = [self.paths[row] for row in rows]
-        return [ImageFile(f"{self.folder}/{path}", self.listing.boxes.get(path)) for path in paths]
+        folder, boxes = str(self.folder), self.boxes
+        return [
+            ImageFile(os.path.join(folder, self.paths[row]), boxes[row] if boxes else None)  # noqa: PTH118
+            for row in rows
+        ]
 
     def without(self, dropped: Sequence[int]) -> "Dataset":
         old = self.labelling
@@ -106,5 +122,6 @@ class Dataset:
             self,
             paths=tuple(self.paths[row] for row in kept),
             labelling=labelling,
+            boxes=self.boxes and tuple(self.boxes[row] for row in kept),
             skipped=tuple(self.paths[row] for row in dropped),
         )

@@ -1,16 +1,30 @@
 """Class hierarchies: a child-parent table, or synsets with a WordNet folder."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from fvpipe.datasets.manifest import Manifest
-from fvpipe.datasets.names import NameIndex
+from fvpipe.datasets.names import (
+    CLASS_HEADERS,
+    NameIndex,
+    class_column,
+    count_named,
+    name_key,
+    split_number,
+)
 from fvpipe.errors import FvpipeError, listing, nearest_hint
-from fvpipe.files.sheets import read_sheet, read_text
+from fvpipe.files.numerals import is_number
+from fvpipe.files.sheets import Sheet, read_sheet, read_text
 
 Parents = dict[str, list[str]]
+PARENT_HEADERS = ("parent", "parents", "parent name", "parent class", "superclass", "hypernym")
+RANKS = ("species", "genus", "subfamily", "family", "order", "class", "phylum", "kingdom")
+NO_PARENT = ("NA", "N/A", "nan", "NaN", "NULL", "None", "-")
+SYNSET_HEADERS = ("synset", "wnid", "offset")
+SYNSET = re.compile(r"n?\d{7,8}(-n)?|.+\.n\.\d+", re.I)
 
 
 class WordNet:
@@ -65,32 +79,72 @@ def attach_classes(wordnet: WordNet, offsets: dict[str, str]) -> Parents:
 
 
 def _from_synsets(path: Path, folder: Path, classes: Sequence[str]) -> Parents:
-    sheet, wordnet, index = read_sheet(path), WordNet(folder), NameIndex(classes)
-    offsets = {}
-    # Such lists often have no header, so the first row counts if it names a class.
-    for line, (name, synset, *_) in zip(
-        [sheet.header_line, *sheet.lines], [sheet.header, *sheet.rows], strict=True
-    ):
-        if (number := index.find(name, f"{path}, line {line}")) is not None:
-            if (offset := wordnet.find(synset)) is None:
-                raise FvpipeError(f'{path}, line {line}: {folder} has no noun synset "{synset}".')
-            offsets[classes[number]] = offset
+    sheet, wordnet = read_sheet(path, (*CLASS_HEADERS, *SYNSET_HEADERS)), WordNet(folder)
+    if any(map(SYNSET.fullmatch, sheet.header)):  # such lists often have no header
+        sheet = sheet.headed([""] * len(sheet.header))
+    named, index = class_column(sheet, classes), NameIndex(classes)
+    others = [column for column in range(len(sheet.header)) if column != named]
+    if not others:
+        raise FvpipeError(f"{sheet.place()}: expected a class and its synset.")
+    synsets = max(map(sheet.cells, others), key=lambda c: sum(bool(SYNSET.fullmatch(s)) for s in c))
+    offsets: dict[str, str] = {}
+    for row, (name, synset) in enumerate(zip(sheet.cells(named), synsets, strict=True)):
+        if (number := index.find(name, sheet.place(row))) is not None:
+            if (offset := wordnet.find(synset.lower())) is None:
+                raise FvpipeError(f'{sheet.place(row)}: {folder} has no noun synset "{synset}".')
+            if offsets.setdefault(classes[number], offset) != offset:
+                raise FvpipeError(f'{sheet.place(row)}: class "{name}" has a second synset.')
     return attach_classes(wordnet, offsets)
 
 
+def _lineages(sheet: Sheet, classes: Sequence[str]) -> tuple[Sheet, list[int]]:
+    """The sheet with a header, and its columns from the child up."""
+    if (parent := sheet.find(*PARENT_HEADERS)) is not None:
+        child = sheet.find("child", "node")
+        return sheet, [class_column(sheet, classes) if child is None else child, parent]
+    if sheet.find("child", *CLASS_HEADERS) is None and count_named(classes, sheet.header):
+        sheet = sheet.headed([""] * len(sheet.header))
+        columns = list(range(len(sheet.header)))
+    else:
+        columns = [
+            c for c in range(len(sheet.header)) if len(sheet) and not is_number(sheet.row(0)[c])
+        ]
+    if len(columns) < 2:
+        return sheet, [sheet.require("child", "class"), sheet.require("parent")]
+    named = max(columns, key=lambda column: count_named(classes, sheet.cells(column)))
+    if len(columns) == 2:
+        return sheet, sorted(columns, key=lambda column: column != named)
+    # A column for each rank, as in species, genus, family.
+    ranks = [rank for rank in sheet.find_all(*RANKS) if rank != named]
+    return sheet, [named, *(ranks or [sheet.require("parent")])]
+
+
 def _from_table(path: Path, classes: Sequence[str]) -> Parents:
-    sheet, index = read_sheet(path), NameIndex(classes)
-    child_column, parent_column = sheet.require("child", "class"), sheet.require("parent")
-    parents: Parents = defaultdict(list)
-    for row, cells in enumerate(sheet.rows):
-        names = [name for name in (cells[child_column], cells[parent_column]) if name]
-        numbers = [index.find(name, sheet.place(row)) for name in names]
-        child, *parent = (
-            name.casefold() if number is None else classes[number]
-            for name, number in zip(names, numbers, strict=True)
-        )
-        parents[child] += parent
-    return dict(parents)
+    sheet = read_sheet(path, ("child", *PARENT_HEADERS, *CLASS_HEADERS))
+    sheet, columns = _lineages(sheet, classes)
+    cells = [["" if c in NO_PARENT else c for c in sheet.cells(column)] for column in columns]
+    # A class is the node that is spelt most like it: "dog" stays the parent of "1_dog".
+    index, nodes = NameIndex(classes), NameIndex(sorted(set().union(*cells) - {""}))
+    keys = {(name, name_key(nodes.names[n])) for name in classes for n in nodes.matches(name)}
+    spelt: dict[tuple[str, str], str] = {}
+
+    def node(name: str, place: str) -> str:
+        key = name_key(name)
+        if any((classes[number], key) in keys for number in index.matches(name)):
+            return classes[index.require(name, place)]
+        return spelt.setdefault((key, split_number(name)[0]), name.casefold())
+
+    parents: Parents = {}
+    for row, names in enumerate(zip(*cells, strict=True)):
+        if not names[0] and any(names):
+            raise FvpipeError(f'{sheet.place(row)}: "{sheet.header[columns[0]]}" is empty.')
+        lineage = list(dict.fromkeys(node(name, sheet.place(row)) for name in names if name))
+        for child, parent in pairwise(lineage):
+            if parent not in parents.setdefault(child, []):
+                parents[child].append(parent)
+        if len(lineage) == 1 and index.matches(lineage[0]):
+            parents.setdefault(lineage[0], [])
+    return parents
 
 
 def read_hierarchy(manifest: Manifest, classes: Sequence[str]) -> Parents:

@@ -1,22 +1,22 @@
 """A manifest and a split's name -> a Dataset."""
 
-import hashlib
 import logging
-from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fvpipe.arrays import Mask
 from fvpipe.datasets import demo, digits, folders, official, scene_text, xlsa17
-from fvpipe.datasets.class_tables import read_attributes, read_descriptions
+from fvpipe.datasets.boxes import with_boxes
+from fvpipe.datasets.class_tables import BlankSheet, read_attributes, read_descriptions
 from fvpipe.datasets.dataset import Dataset, Labelling, Listing
 from fvpipe.datasets.manifest import Manifest, SplitSpec
 from fvpipe.datasets.names import NameIndex
+from fvpipe.datasets.splits import half_of_each_class
 from fvpipe.errors import FvpipeError, MissingInput, listing, look_up
-from fvpipe.files.sheets import read_sheet
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 LAYOUTS: dict[str, Callable[[Manifest, Path, Path], Listing]] = {
     "folders": folders.read_folders,
     "cub": official.read_cub,
+    "cub-crops": partial(official.read_cub, crop=True),
     "awa2": official.read_awa2,
     "xlsa17": xlsa17.read_xlsa17,
     "demo": demo.read_demo,
@@ -32,28 +33,14 @@ LAYOUTS: dict[str, Callable[[Manifest, Path, Path], Listing]] = {
 }
 
 
-def _half_of_each_class(found: Listing) -> Mask:
-    """The later half in the order of the file names' hashes: a new image moves at most one other.
-
-    A photograph is drawn with the others that show the same classes, and takes its objects along.
-    """
-    shown: dict[str, set[int]] = defaultdict(set)
-    for path, label in zip(found.paths, found.labels.tolist(), strict=True):
-        shown[path].add(label)
-    groups: dict[frozenset[int], list[tuple[bytes, str]]] = defaultdict(list)
-    for path, labels in shown.items():
-        name = path.rsplit("/", 1)[-1].encode(errors="replace")
-        groups[frozenset(labels)].append((hashlib.sha256(name).digest(), path))
-    test = {path for each in groups.values() for _, path in sorted(each)[(len(each) + 1) // 2 :]}
-    return np.array([path in test for path in found.paths])
-
-
 def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
     """Attributes and descriptions may add classes that have no images."""
     classes, attributes = found.classes, found.attributes
     if manifest.attributes:
-        classes, attributes = read_attributes(Path(manifest.attributes), classes)
-    elif manifest.descriptions and attributes is None:
+        class_list = Path(manifest.classes) if manifest.classes else None
+        with suppress(BlankSheet):
+            classes, attributes = read_attributes(Path(manifest.attributes), classes, class_list)
+    if manifest.descriptions and attributes is None:
         classes = tuple(read_descriptions(Path(manifest.descriptions), classes))
     if added := classes[len(found.classes) :]:
         log.info("No images of %s: described only.", listing(added, 5))
@@ -67,7 +54,9 @@ def _labelling(found: Listing, manifest: Manifest, split: str) -> Labelling:
     if split not in splits:
         raise MissingInput(f'"{manifest.name}" has no split "{split}", only {listing(splits)}.')
     spec = splits[split]
-    held_out = _half_of_each_class(found) if found.held_out is None else found.held_out
+    held_out = found.held_out
+    if held_out is None:
+        held_out = half_of_each_class(found.paths, found.labels)
     seen_test = None
     if spec.xlsa17:
         unseen, seen_test = xlsa17.read_split(Path(spec.xlsa17), found, only_declared)
@@ -88,7 +77,7 @@ def _labelling(found: Listing, manifest: Manifest, split: str) -> Labelling:
     if np.count_nonzero(~unseen) < 2:
         raise FvpipeError(f'"{manifest.name}" needs images of two or more classes not in `unseen`.')
     # A user who marks images as test images expects no protocol to train on them.
-    reserve = seen_test is not None or (bool(manifest.labels) and found.held_out is not None)
+    reserve = seen_test is not None or (manifest.layout == "folders" and found.held_out is not None)
     return Labelling(labels, unseen, held_out, reserve, more_labels)
 
 
@@ -98,12 +87,12 @@ def load_dataset(manifest: Manifest, root: Path, scratch: Path, split: str | Non
     found = _with_class_tables(found, manifest)
     if found.title:
         manifest = replace(manifest, title=found.title, note=found.note)
-    if manifest.boxes:
-        boxes = folders.read_boxes(read_sheet(Path(manifest.boxes)), found.paths)
-        found = replace(found, boxes=boxes)
+    if manifest.boxes and not manifest.vectors:
+        found = with_boxes(found, Path(manifest.boxes))
     return split_dataset(manifest, found, split)
 
 
 def split_dataset(manifest: Manifest, found: Listing, split: str | None) -> Dataset:
     split = split or (next(iter(manifest.splits)) if manifest.layout == "xlsa17" else "standard")
-    return Dataset(manifest, found, split, found.paths, _labelling(found, manifest, split))
+    labelling = _labelling(found, manifest, split)
+    return Dataset(manifest, found, split, found.paths, labelling, boxes=found.boxes)

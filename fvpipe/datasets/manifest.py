@@ -38,6 +38,7 @@ class Manifest:
     folder: str = ""  # what a built-in set's archive unpacks to
     images: PathText = ""
     labels: PathText = ""
+    classes: PathText = ""
     boxes: PathText = ""
     vectors: PathText = ""
     attributes: PathText = ""
@@ -75,7 +76,12 @@ class Manifest:
 
 def built_in_manifests() -> dict[str, Manifest]:
     tables = shipped("datasets")
-    return {name: from_table(Manifest, {"name": name} | tables[name], name) for name in tables}
+    manifests = {}
+    for name, own in tables.items():
+        table = tables.get(own.get("like"), {}) | own | {"name": name}
+        table.pop("like", None)
+        manifests[name] = from_table(Manifest, table, name)
+    return manifests
 
 
 def read_manifest(path: Path) -> Manifest:

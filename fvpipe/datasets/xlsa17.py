@@ -1,14 +1,17 @@
 """Xian et al.'s (2018) release: res101.mat and att_splits.mat."""
 
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fvpipe.arrays import Indices, Mask, as_matrix
+from fvpipe.datasets.class_tables import numbered_attributes
 from fvpipe.datasets.dataset import Attributes, Listing
 from fvpipe.datasets.manifest import Manifest
-from fvpipe.datasets.names import NameIndex
+from fvpipe.datasets.names import NameIndex, name_key
 from fvpipe.datasets.vectors import read_mat
 from fvpipe.errors import FvpipeError, MissingInput, listing
 
@@ -22,8 +25,12 @@ def _from_one(values: Any, count: int, place: str) -> Indices:
 
 
 def _short_paths(image_files: Any) -> list[str]:
-    """class/file: the rest of each path is a folder on the authors' machine."""
-    return ["/".join(str(path).strip().split("/")[-2:]) for path in image_files]
+    """From the class's folders on: the rest of each path is a folder on the authors' machine."""
+    paths = (str(path).strip().replace("\\", "/") for path in image_files)
+    inside = (
+        re.fullmatch(r".*/(?:images|JPEGImages)/+(.+/.+)|.*?([^/]*/?[^/]*)", p, re.S) for p in paths
+    )
+    return [match[1] or match[2] for match in inside if match]
 
 
 def _locate(path: Path) -> Path:
@@ -32,7 +39,12 @@ def _locate(path: Path) -> Path:
     for candidate in (path, nested):
         if candidate.exists():
             return candidate
-    raise MissingInput(f"{path} is missing. Put the xlsa17 folder there: fvpipe fetch xlsa17")
+    release = next((folder for folder in path.parents if folder.name == "xlsa17"), None)
+    if release is None:
+        raise MissingInput(f"{path} is missing. Check `splits` in the manifest.")
+    first = f"Move the incomplete {release} away, then run" if release.exists() else "Run"
+    to = shlex.quote(str(release.parent))
+    raise MissingInput(f"{path} is missing. {first}: fvpipe fetch xlsa17 --to {to}")
 
 
 def _rows_by_name(path: Path, paths: tuple[str, ...]) -> Indices:
@@ -75,16 +87,20 @@ def read_xlsa17(manifest: Manifest, root: Path, scratch: Path) -> Listing:
         raise FvpipeError('The layout "xlsa17" needs `vectors` and `splits.NAME.xlsa17`.')
     images = read_mat(Path(manifest.vectors), "labels", optional=("image_files",))
     forms = ("original_att", "att_original", "att")  # `att` is already l2-normalised
-    described = read_mat(splits[0], "allclasses_names", optional=forms)
-    classes = tuple(str(name).strip() for name in described["allclasses_names"])
-    values = next((described[form] for form in forms if form in described), np.empty((0, 0)))
+    described = read_mat(splits[0], optional=("allclasses_names", *forms))
+    values = np.asarray(next((described[form] for form in forms if form in described), ()))
+    numbers = range(1, values.shape[-1] + 1)  # FLO has no names
+    classes = tuple(str(name).strip() for name in described.get("allclasses_names", numbers))
     if values.ndim != 2 or values.shape[1] != len(classes):
         raise FvpipeError(f"{splits[0]}: att must be attributes x {len(classes)} classes.")
     labels = _from_one(images["labels"], len(classes), f"{manifest.vectors}: labels")
     paths = tuple(_short_paths(images.get("image_files", range(len(labels)))))
-    _check_label_order(manifest.vectors, paths, labels, classes)
-    names = tuple(f"attribute {number + 1}" for number in range(len(values)))
-    attributes = Attributes(names, np.maximum(as_matrix(values.T), 0))  # AWA's -1 is unknown
+    if "allclasses_names" in described:
+        _check_label_order(manifest.vectors, paths, labels, classes)
+    # Among AWA's percentages, -1 means unknown. Any other negative value is meant.
+    if values.max() > 1 and (values[values < 0] == -1).all() and (values == -1).mean() < 0.01:
+        values = np.maximum(values, 0)
+    attributes = Attributes(tuple(numbered_attributes(len(values))), as_matrix(values.T))
     return Listing(Path(manifest.images or root), classes, paths, labels, attributes=attributes)
 
 
@@ -94,7 +110,11 @@ def _check_label_order(
     """Where image folders are named after classes, they must agree with the labels."""
     index = NameIndex(classes)
     for label, row in zip(*np.unique(labels, return_index=True), strict=True):
-        if "/" in paths[row] and index.find(paths[row].split("/")[0], source) not in (None, label):
+        folder = paths[row].rpartition("/")[0]
+        # SUN's b/bakery/kitchen is "bakery_kitchen", though "kitchen" is a class too.
+        named = index.matches(re.sub(r"^./", "", folder))
+        is_cut = name_key(classes[label]).endswith(f" {name_key(folder)}")
+        if named and label not in named and not is_cut:
             raise FvpipeError(
                 f'{source}: {paths[row]} has label {label + 1}, which is "{classes[label]}". '
                 "Labels must number the classes in the order of allclasses_names."

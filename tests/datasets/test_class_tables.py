@@ -66,7 +66,10 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
         (CLEAN.replace("90", ""), 'line 3: "big" is empty'),
         (CLEAN.replace("90", "many"), 'line 3: "big" is "many", not a number'),
         (CLEAN.replace("90", "nan"), "not a number"),
-        (CLEAN.replace("90", '"1,234"'), "decimals or thousands"),
+        (
+            CLEAN.replace("90", '"1,234"').replace(".5", "").replace(".25", ""),
+            "decimals or thousands",
+        ),
         (CLEAN.replace("brown", "big"), '"big" is repeated'),
         (CLEAN.replace("Grizzly Bear,90,74.25\n", ""), 'no row for "grizzly'),
         (CLEAN.replace("big", "é").encode("cp1252"), "line 1: not UTF-8"),
@@ -81,7 +84,7 @@ def test_a_bad_table_is_an_error_that_names_the_place(tmp_path, text, message):
 def test_classes_that_would_collide_need_exact_names(tmp_path):
     assert read(tmp_path, "class,a\nC++,2\nC,1\n", ("C", "C++"))[1].values.tolist() == [[1], [2]]
     with pytest.raises(FvpipeError, match="could be any of"):
-        read(tmp_path, "class,a\nc,1\nC++,2\n", ("C", "C++"))
+        read(tmp_path, "class,a\nsea_lion,1\nSea lion,2\n", ("Sea lion", "sea-lion"))
 
 
 def test_a_row_without_images_is_a_described_class(tmp_path):
@@ -127,7 +130,10 @@ def test_synsets_with_a_wordnet_folder(tmp_path):
 @pytest.mark.parametrize(("name", "n_classes", "n_nodes"), [("awa", 50, 106), ("cub", 200, 294)])
 def test_the_shipped_trees_have_the_documented_sizes(name, n_classes, n_nodes):
     path = files("fvpipe.data") / f"{name}-wordnet.csv"
-    classes = sorted({row[0] for row in read_sheet(path).rows if row[3]})
+    sheet = read_sheet(path)
+    classes = sorted(
+        {name for name, how in zip(sheet.cells(0), sheet.cells(3), strict=True) if how}
+    )
     parents = read_hierarchy(Manifest(hierarchy=str(path)), classes)
     assert (len(classes), len(set(parents).union(*parents.values()))) == (n_classes, n_nodes)
 

@@ -1,0 +1,241 @@
+"""A table that gives each image, or each box in one, its class."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fvpipe.datasets.boxes import box_columns, read_boxes
+from fvpipe.datasets.columns import is_run, measured_columns
+from fvpipe.datasets.dataset import Listing
+from fvpipe.datasets.manifest import Manifest
+from fvpipe.datasets.names import CLASS_HEADERS, NUMBER_HEADERS, count_named, is_summary
+from fvpipe.datasets.paths import (
+    IMAGE_NAME,
+    PATH_HEADERS,
+    SUFFIX,
+    PathIndex,
+    path_column,
+    relative_to,
+    tidy_path,
+)
+from fvpipe.datasets.spellings import class_of_each_spelling, declared_classes
+from fvpipe.datasets.splits import FLAGS, SPLIT_HEADERS, held_out_parts, part_named, split_columns
+from fvpipe.datasets.vectors import vector_rows
+from fvpipe.errors import FvpipeError, listing
+from fvpipe.files.images import Box, find_images
+from fvpipe.files.numerals import is_number
+from fvpipe.files.sheets import JOINT, Sheet, header_key, read_sheet
+
+log = logging.getLogger(__name__)
+LABEL_HEADERS = (
+    *("label", "labels", "class"),
+    *(name for name in CLASS_HEADERS if name not in ("name", "names")),
+    *("target", "diagnosis", "dx", "tag", "tags", "name", *NUMBER_HEADERS[:-1]),
+)
+HEADERS = (*PATH_HEADERS, *LABEL_HEADERS, *SPLIT_HEADERS)
+NO_LABEL = ("", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "<NA>")
+PATH_AND_LABEL = re.compile(rf"(.+?{SUFFIX})\s+(.+)")
+
+
+class Item(NamedTuple):
+    """An image, or one object in it."""
+
+    path: str
+    box: Box | None
+    rows: list[int]  # of the table
+
+
+def _read_table(path: Path, n_vectors: int | None) -> Sheet:
+    """With a header, and without remarks."""
+    sheet = read_sheet(path, HEADERS)
+    header, rows = sheet.header, [sheet.header, *map(sheet.row, range(min(len(sheet), 50)))]
+    if all(PATH_AND_LABEL.fullmatch(" ".join(cells)) for cells in rows) and len(header) == 1:
+        pairs = map(PATH_AND_LABEL.fullmatch, sheet.headed(header).joined)
+        joined = [JOINT.join(pair.groups()) if pair else JOINT for pair in pairs]
+        return replace(sheet.headed(["path", "label"]), joined=joined)
+    is_headless = any(map(IMAGE_NAME.fullmatch, header))
+    if len(sheet) and sheet.find(*HEADERS) is None and not is_headless:
+        # A header does not come again below, as a class does.
+        is_headless = header[-1] in sheet.cells(len(header) - 1) or len(sheet) + 1 == n_vectors
+        is_headless &= len(sheet) != n_vectors and "" not in header
+    if is_headless:
+        roles = ["split" if part_named(cell) and len(header) > 2 else "label" for cell in header]
+        if len(header) > 1:
+            files = [column for column, cell in enumerate(header) if IMAGE_NAME.fullmatch(cell)]
+            roles[files[0] if files else 0] = "path"
+        if roles.count("label") != 1:
+            raise FvpipeError(f"{sheet.place()}: add a header that names the columns: path, label.")
+        sheet = sheet.headed(roles)
+
+    def is_remark(text: str) -> bool:
+        first, *rest = text.strip(JOINT).split(JOINT)
+        if not rest:
+            return " " in first and not IMAGE_NAME.fullmatch(first)
+        return (
+            text.startswith(first) and is_summary(first) and all(map(is_number, filter(None, rest)))
+        )
+
+    if len(sheet.header) > 1:
+        sheet = sheet.only([row for row, text in enumerate(sheet.joined) if not is_remark(text)])
+    if not len(sheet):
+        raise FvpipeError(f"{path} lists no images. It needs a header, and a row for each.")
+    return sheet
+
+
+def _name_column(sheet: Sheet, headed: list[int], free: list[int], manifest: Manifest) -> int:
+    """Where a class has both a number and a name, the one that the class tables use."""
+    cells = sheet.cells(headed[0])
+    classes = set(cells)
+    if not all(map(is_number, classes - set(NO_LABEL))):
+        return headed[0]
+    for column in dict.fromkeys([*headed[1:], *free[:20]]):
+        others = sheet.cells(column)
+        names = set(others)
+        is_alias = len(names) == len(classes) == len(set(zip(cells, others, strict=True)))
+        if is_alias and len(names) < len(sheet) and not all(map(is_number, names)):
+            declared = declared_classes(manifest, sorted(names | classes))
+            by_number = count_named(sorted(classes), declared) > count_named(
+                sorted(names), declared
+            )
+            return headed[0] if by_number else column
+    return headed[0]
+
+
+def _listed(cell: str) -> list[str]:
+    """A list as pandas writes it, ['fox', 'wolf'], holds several labels."""
+    if re.fullmatch(r"""\[((['"]).*\2|[\d, ]*)\]""", cell):
+        return ["".join(each) for each in re.findall(r"""'([^']*)'|"([^"]*)"|(\d+)""", cell)]
+    return [] if cell in NO_LABEL else [cell]
+
+
+def _labels(sheet: Sheet, taken: set[int], manifest: Manifest) -> list[list[str]]:
+    """The names on each row: from a column of labels, or from a 0/1 column for each class."""
+    headed = [column for column in sheet.find_all(*LABEL_HEADERS) if column not in taken]
+    free = [column for column in measured_columns(sheet, None) if column not in taken]
+    if not headed and len(free) > 1:
+        marks = [sheet.cells(column) for column in free]
+        if all(cell.casefold() in FLAGS for cells in marks for cell in set(cells) - {""}):
+            names = [sheet.header[column] for column in free]
+            is_class = [header_key(name) not in ("unlabeled", "unlabelled") for name in names]
+            return [
+                [
+                    n
+                    for n, ok, c in zip(names, is_class, row, strict=True)
+                    if ok and FLAGS.get(c.casefold())
+                ]
+                for row in zip(*marks, strict=True)
+            ]
+    if not headed:
+        headed = free if len(free) == 1 else [sheet.require(*LABEL_HEADERS)]
+    cells = sheet.cells(_name_column(sheet, headed, free, manifest))
+    lists = {cell: _listed(cell) for cell in set(cells)}
+    return [lists[cell] for cell in cells]
+
+
+def _locate(sheet: Sheet, paths: list[str], folder: Path, hints: Sequence[list[str]]) -> list[str]:
+    """Ids, bare names and paths from another machine become paths of files in `folder`."""
+    paths = [relative_to(folder, path) for path in paths]
+    sample = paths[:: len(paths) // 20 + 1]
+    if all("." in path for path in paths) and all((folder / path).is_file() for path in sample):
+        return paths
+    index, named, found = PathIndex(find_images(folder)), set(paths), []
+    for row, path in enumerate(paths):
+        image = (
+            None if (folder / path).is_file() else index.find(path, sheet.place(row), hints[row])
+        )
+        found.append(path if image is None or image in named else image)
+    if not any((folder / path).is_file() for path in found):
+        raise FvpipeError(
+            f'{sheet.place(0)}: {folder} holds neither "{paths[0]}" nor any other image of this '
+            "table. Set `images` to the folder that its paths start from."
+        )
+    return found
+
+
+def _in_order_of(
+    vectors: Path, stored: Sequence[str], items: list[Item], table: Path
+) -> list[Item]:
+    """The item of each row of the matrix. A photograph's objects come in the table's order."""
+    waiting = defaultdict(list)
+    for item in reversed(items):
+        waiting[item.path].append(item)
+    index, ordered = PathIndex(list(waiting)), []
+    for path in stored:
+        found = index.find(tidy_path(path), str(vectors))
+        if found is None or not waiting[found]:
+            raise FvpipeError(
+                f'{table} has no row for "{path}" of {vectors}. If the rows follow the matrix\'s, '
+                "remove the table's column of paths."
+            )
+        ordered.append(waiting[found].pop())
+    if left := [path for path, each in waiting.items() if each]:
+        log.warning("%s has no vector for %s: left out.", vectors, listing(left, 5))
+    return ordered
+
+
+def _parts_by_folder(paths: Sequence[str]) -> list[str] | None:
+    tops = [path.partition("/")[0] if "/" in path else "" for path in paths]
+    parts = {top: part_named(top) or "" for top in set(tops)}
+    is_split = "" not in parts.values() and {"train"} < set(parts.values())
+    return [parts[top] for top in tops] if is_split else None
+
+
+def read_label_table(manifest: Manifest, folder: Path) -> Listing:
+    """An image with several labels takes a row for each; a row with a box is an object."""
+    table, vectors = Path(manifest.labels), Path(manifest.vectors)
+    counts, stored_paths = vector_rows(vectors) if manifest.vectors else ((), None)
+    sheet = _read_table(table, counts[0] if counts else None)
+    splits, column = split_columns(sheet), path_column(sheet)
+    if column is None and not counts:
+        is_unique = len(set(sheet.cells(0))) == len(sheet) and len(sheet.header) > 1
+        column = 0 if is_unique and sheet.header[0] else sheet.require(*PATH_HEADERS)
+    taken = {*splits, *box_columns(sheet).values(), *([] if column is None else [column])}
+    names, boxes = _labels(sheet, taken, manifest), read_boxes(sheet)
+    cells = list(map(str, range(len(sheet)))) if column is None else sheet.column(column)
+    paths, parts = list(map(tidy_path, cells)), next(iter(splits.values()), None)
+    if not counts:
+        hints = zip(names, sheet.cells(next(iter(splits), column or 0)), strict=True)
+        paths = _locate(sheet, paths, folder, [[*each, part] for each, part in hints])
+    rows: dict[tuple[str, Box | None], list[int]] = {}
+    for row, key in enumerate(zip(paths, boxes, strict=True)):
+        rows.setdefault(key, []).append(row)
+    items = [Item(*key, each) for key, each in rows.items()]
+    if not counts:
+        items.sort(key=lambda item: (item.path, item.box or ()))
+    elif stored_paths and column is not None and not is_run(cells):
+        items = _in_order_of(vectors, stored_paths, items, table)
+    elif len(items) not in counts and len(sheet) in counts:  # namesakes from different folders
+        items = [Item(paths[row], boxes[row], [row]) for row in range(len(sheet))]
+    if blank := [item for item in items if not any(names[row] for row in item.rows)]:
+        if counts or len(blank) == len(items):
+            raise FvpipeError(f"{sheet.place(blank[0].rows[0])}: the label is empty.")
+        log.warning(
+            "%s: leaving out %d image(s) with no label.", sheet.place(blank[0].rows[0]), len(blank)
+        )
+        items = [item for item in items if any(names[row] for row in item.rows)]
+    uses = [(name, item.path) for item in items for row in item.rows for name in names[row]]
+    class_of = class_of_each_spelling(uses, manifest, table)
+    classes = sorted(set(class_of.values()))
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = [
+        sorted({numbers[class_of[n]] for row in item.rows for n in names[row]}) for item in items
+    ]
+    held_out = None
+    if parts := parts or _parts_by_folder(paths):
+        is_test = held_out_parts(parts)
+        held_out = np.array([is_test[item.rows].any() for item in items])
+    return Listing(
+        folder,
+        tuple(classes),
+        tuple(item.path for item in items),
+        np.array([each[0] for each in labels]),
+        held_out,
+        boxes=tuple(item.box for item in items) if any(boxes) else (),
+        more_labels={row: tuple(each[1:]) for row, each in enumerate(labels) if each[1:]},
+    )
