@@ -1,25 +1,34 @@
 """Finding image files, and decoding them to the picture that a person sees."""
 
 import hashlib
+import heapq
+import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from fvpipe.arrays import Picture, slices
+from fvpipe.arrays import Picture
 from fvpipe.errors import FvpipeError
+from fvpipe.files.pictures import as_seen, to_pixels
 
+log = logging.getLogger(__name__)
 MAX_PIXELS = 150_000_000
-STRIP_PIXELS = 500_000
 # Formats that Pillow decodes by itself: EPS, for one, would start Ghostscript.
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif")
-SUFFIXES_SEEN = (*SUFFIXES, ".ppm", ".pgm", ".jp2", ".heic", ".heif", ".avif")  # never lost quietly
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+# These count as images unopened, so that a damaged one is reported and not lost quietly.
+SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".ppm",
+    ".pgm", ".jp2", ".heic", ".heif", ".avif",
+)  # fmt: skip
+# Cameras' raw files pass for TIFF, but Pillow would read only a thumbnail.
+RAW_SUFFIXES = (".3fr", ".arw", ".cr2", ".dng", ".erf", ".nef", ".nrw", ".pef", ".sr2", ".srw")
 Box = tuple[float, float, float, float]  # x, y, width, height, in the upright image
 
 
@@ -43,38 +52,95 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
+def _is_image(entry: os.DirEntry[str]) -> bool:
+    name = entry.name.lower()
+    if name.endswith(SUFFIXES):
+        return True
+    if name.endswith(RAW_SUFFIXES) or not os.path.isfile(entry):  # noqa: PTH113
+        return False
+    try:
+        with _opened(entry.path):
+            return True
+    except UnreadableImage as error:
+        return isinstance(error.__cause__, Image.DecompressionBombError)
+
+
 def find_images(folder: Path) -> list[str]:
-    """Images at any depth below `folder`, as sorted relative paths."""
-    found, visited = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in visited:  # a link that loops
-            folders.clear()
+    """Images at any depth below `folder`, as sorted relative paths.
+
+    A folder that links make reachable twice counts once: by the path with the fewest links, and
+    then by the shortest.
+    """
+    found, root = [], folder.resolve()
+    visited, waiting = set(root.parents), [(0, 0, "", root)]
+    while waiting:
+        n_links, depth, prefix, real = heapq.heappop(waiting)
+        if real in visited:
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        prefix = "" if parent == str(folder) else f"{Path(parent).relative_to(folder).as_posix()}/"
-        images = (name for name in names if name.lower().endswith(SUFFIXES_SEEN))
-        found += [prefix + name for name in images if not is_hidden(name)]
+        try:
+            entries = [entry for entry in os.scandir(real) if not is_hidden(entry.name)]
+        except OSError as error:
+            if prefix:  # callers say what it means that the whole folder has no images
+                log.warning("Leaving out %s: %s.", folder / prefix, error.strerror)
+            continue
+        for entry in entries:
+            is_link = entry.is_symlink()
+            if os.path.isdir(entry) if is_link else entry.is_dir():  # noqa: PTH112
+                target = Path(entry).resolve() if is_link else Path(entry)
+                place = (n_links + is_link, depth + 1, f"{prefix}{entry.name}/", target)
+                heapq.heappush(waiting, place)
+            elif _is_image(entry):
+                found.append(prefix + entry.name)
     return sorted(found)
 
 
+@cache
+def _register_heif() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+def _open(file: Any) -> Image.Image:
+    with suppress(Image.UnidentifiedImageError):
+        return Image.open(file, formats=FORMATS)
+    _register_heif()  # only now, as its import takes time
+    return Image.open(file, formats=["HEIF"])
+
+
+def _name(source: Any) -> object:
+    return source if is_path(source) else getattr(source, "name", source)
+
+
 @contextmanager
-def _opened(path: str) -> Iterator[Image.Image]:
-    too_large = f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels"
+def _decoding(name: object) -> Iterator[None]:
+    """Pillow's plug-ins raise errors of every kind on a damaged file."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise UnreadableImage(too_large)
-            yield image
-    except UnreadableImage:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (FvpipeError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
-        raise UnreadableImage(too_large) from error
+        raise UnreadableImage(
+            f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels"
+        ) from error
     except Image.UnidentifiedImageError as error:
-        raise UnreadableImage(f"{path}: empty, or not {', '.join(FORMATS)}") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise UnreadableImage(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise UnreadableImage(f"{name}: empty, or not {', '.join(FORMATS)}, HEIC") from error
+    except Exception as error:
+        raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+@contextmanager
+def _opened(source: Any) -> Iterator[Image.Image]:
+    """`source` is a path or a binary file."""
+    with _decoding(_name(source)), ExitStack() as stack:
+        # Given a path, Pillow maps an uncompressed TIFF, and scrambles one with an orientation.
+        file = stack.enter_context(Path(source).open("rb")) if is_path(source) else source
+        image = stack.enter_context(_open(file))
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
 
 
 def check_image(path: str) -> None:
@@ -91,60 +157,56 @@ def count_pixels(path: str) -> int:
     return 0
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-    elif image.mode == "F":
-        values = np.nan_to_num(np.asarray(image))
-        image = Image.fromarray(values * 255 if values.max() <= 1 else values)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def to_pixels(image: Image.Image) -> Picture:
-    rgb = _to_rgb(image)
-    strips = slices(rgb.height, STRIP_PIXELS // rgb.width + 1)
-    if len(strips) == 1:
-        return np.asarray(rgb)
-    # Pillow copies twice on the way to numpy, which is four times as fast within the cache.
-    pixels = np.empty((rgb.height, rgb.width, 3), np.uint8)
-    for rows in strips:
-        pixels[rows] = np.asarray(rgb.crop((0, rows.start, rgb.width, rows.stop)))
-    return pixels
+def _read(file: ImageFile) -> Image.Image:
+    with _opened(file.path) as opened:
+        image = as_seen(opened)
+    if file.box is None:
+        return image
+    x, y, width, height = file.box
+    left, top, right, bottom = (max(round(edge), 0) for edge in (x, y, x + width, y + height))
+    right, bottom = min(right, image.width), min(bottom, image.height)
+    if left >= right or top >= bottom:
+        raise UnreadableImage(f"{_name(file.path)}: its box {file.box} holds none of the image")
+    with _decoding(_name(file.path)):
+        return image.crop((left, top, right, bottom))
 
 
 def read_image(file: ImageFile) -> Picture:
-    with _opened(file.path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        pixels = to_pixels(image)
-    if file.box is None:
-        return pixels
-    x, y, width, height = file.box
-    left, top, right, bottom = (max(round(edge), 0) for edge in (x, y, x + width, y + height))
-    crop = pixels[top:bottom, left:right]
-    if not crop.size:
-        raise UnreadableImage(f"{file.path}: its box {file.box} holds none of the image")
-    return np.ascontiguousarray(crop)
+    return to_pixels(_read(file))
+
+
+def _from_array(values: Any) -> Image.Image:
+    pixels = np.asarray(values)
+    if pixels.dtype.kind == "f" and pixels.size and 0 <= pixels.min() <= pixels.max() <= 1:
+        pixels = (pixels * 255).round().astype(np.uint8)  # scikit-image's convention
+    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
+    if pixels.dtype != np.uint8 or not shaped or not pixels.size:
+        raise FvpipeError(
+            "An image array is (height, width) or (height, width, 3 or 4), of uint8 or of "
+            f"floats from 0 to 1. This one is {pixels.shape}, of {pixels.dtype}."
+        )
+    return Image.fromarray(pixels)
+
+
+def to_image(image: Any) -> Image.Image:
+    """Any ImageLike as an upright RGB image of Pillow's."""
+    if isinstance(image, ImageFile):
+        return _read(image)
+    if is_path(image):
+        return _read(ImageFile(os.fspath(image)))
+    if not isinstance(image, Image.Image):
+        return as_seen(_from_array(image))
+    name = getattr(image, "filename", "")
+    if name and image.format == "TIFF" and getattr(image, "tile", None):  # see _opened
+        with _opened(name) as twin:
+            twin.seek(image.tell())
+            return as_seen(twin)
+    with _decoding(name or "A Pillow image"):
+        return as_seen(image)
 
 
 def to_picture(image: Any) -> Picture:
-    if isinstance(image, ImageFile):
-        return read_image(image)
-    if is_path(image):
-        return read_image(ImageFile(os.fspath(image)))
-    if not isinstance(image, Image.Image):
-        pixels = np.asarray(image)
-        if pixels.dtype.kind == "f" and pixels.size and 0 <= pixels.min() <= pixels.max() <= 1:
-            pixels = (pixels * 255).round().astype(np.uint8)  # scikit-image's convention
-        shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
-        if pixels.dtype != np.uint8 or not shaped or not pixels.size:
-            raise FvpipeError(
-                "An image array is (height, width) or (height, width, 3 or 4), of uint8 or of "
-                f"floats from 0 to 1. This one is {pixels.shape}, of {pixels.dtype}."
-            )
-        image = Image.fromarray(pixels)
-    return to_pixels(image)
+    return to_pixels(to_image(image))
 
 
 def image_seed(image: Any, picture: Picture) -> int:
