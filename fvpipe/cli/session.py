@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,8 @@ class WouldBuild(Exception):
     targets: list[Step]
 
 
-def _files_read(dataset: Dataset, entry: Registration) -> Iterator[str | Path]:
+def _files_read(dataset: Dataset) -> Iterator[str | Path]:
     manifest, folder = dataset.manifest, dataset.folder
-    yield entry.source
     yield from (f"{folder}/{path}" for path in dataset.listing.paths)
     keys = [each.name for each in fields(manifest) if each.type == PathText]
     named = [getattr(manifest, key) for key in keys if key != "images"]
@@ -68,8 +68,8 @@ class Session:
             self.workspace, self.dataset, self.root, self.split, side_files
         )
         if not self.dry_run:
-            pairs = ((each, entries[each.name]) for each in datasets)
-            read = (file for pair in pairs for file in _files_read(*pair))
+            manifests = [*self.dataset, *(entry.source for entry in entries.values())]
+            read = chain(manifests, *map(_files_read, datasets))
             check_outputs(read, reserved=[self.workspace.cache, self.work / "datasets.json"])
         if side_files:
             self._unproved = entries

@@ -64,6 +64,11 @@ def test_an_output_is_ours_until_its_user_edits_it(given):
     assert out.read_text() == written
 
 
+def test_the_demo_can_be_run_twice_without_naming_it(cli, tmp_path):
+    words = ("embed", "--work", tmp_path, "--embedding", "attributes", "--out", tmp_path / "a.csv")
+    assert cli(*words).stdout == cli(*words).stdout
+
+
 def test_a_file_that_appears_during_the_run_is_kept(tmp_path):
     outputs = Outputs([Output("--out", tmp_path / "a.csv")])
     outputs.check([])
