@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.arrays import Matrix
+from fvpipe.datasets.columns import without_remarks
 from fvpipe.datasets.dataset import Listing
 from fvpipe.datasets.names import CLASS_HEADERS, NameIndex
 from fvpipe.datasets.paths import PATH_HEADERS, PathIndex, path_column, tidy_path
@@ -118,10 +119,12 @@ def _own_labels(sheet: Sheet, classes: tuple[str, ...]) -> list[int] | None:
 
 def with_boxes(found: Listing, path: Path) -> Listing:
     """Each box becomes an image of its own. A photograph without one stays whole."""
+    if found.boxes:
+        raise FvpipeError(f"{path}: the images already have boxes. Give them in one table only.")
     sheet = read_sheet(path, (*PATH_HEADERS, *EDGES["x"], *LISTED))
     if sheet.find(*PATH_HEADERS) is None and len(sheet.header) == 5 and not box_columns(sheet):
         raise FvpipeError(f"{sheet.place()}: add a header, such as path, x, y, width, height.")
-    sheet = sheet.only([row for row, text in enumerate(sheet.joined) if JOINT in text.strip(JOINT)])
+    sheet = without_remarks(sheet)
     if not len(sheet) or not box_columns(sheet):
         raise FvpipeError(f"{sheet.place()}: it needs rows of path, x, y, width and height.")
     column = path_column(sheet)
@@ -144,8 +147,6 @@ def with_boxes(found: Listing, path: Path) -> Listing:
             shown.append(
                 sorted(labels) or [int(found.labels[row]), *found.more_labels.get(row, ())]
             )
-    if found.boxes:
-        raise FvpipeError(f"{path}: the images already have boxes. Give them in one table only.")
     return replace(
         found,
         paths=tuple(found.paths[row] for row in rows),

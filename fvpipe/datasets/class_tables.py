@@ -80,7 +80,7 @@ def read_class_sheet(path: Path, classes: Sequence[str], class_list: Path | None
     in_header = count_named(sample, header)
     if all(map(is_number, header)) and sample and in_rows + 1 < len(sample):
         sheet = _with_class_list(sheet.headed(numbered_attributes(len(header))), class_list)
-    elif in_header > max(in_rows, 1) and not _is_data(header[1:]):
+    elif in_header > max(2 * in_rows, 1) and not _is_data(header[1:]):
         sheet = sheet.transposed()
     elif header[0] and sheet.find(*HEADERS) is None:
         if _is_data(header[1:]):
@@ -91,10 +91,14 @@ def read_class_sheet(path: Path, classes: Sequence[str], class_list: Path | None
             sheet = sheet.headed(["class", *names])
     index, names = NameIndex(classes), sheet.cells(class_column(sheet, classes))
 
+    named = (row for row in reversed(range(len(sheet))) if JOINT in sheet.joined[row].strip(JOINT))
+    last_class = next((row for row in named if not is_summary(names[row])), len(sheet))
+
     def is_remark(row: int) -> bool:
+        if not names[row]:  # units above the values, or totals below them
+            return row > last_class or not any(map(is_number, sheet.row(row)))
         is_alone = JOINT not in sheet.joined[row].strip(JOINT) and len(sheet.header) > 1
-        is_last = row == len(sheet) - 1 or bool(names[row])
-        return (is_alone or (is_summary(names[row]) and is_last)) and not index.matches(names[row])
+        return (is_alone or is_summary(names[row])) and not index.matches(names[row])
 
     remarks = set(filter(is_remark, range(len(sheet))))
     if lone := [names[row] for row in sorted(remarks) if not is_summary(names[row])]:

@@ -1,4 +1,4 @@
-"""Telling a table's measurements from its row numbers, ids, remarks and totals."""
+"""Telling a table's data from its row numbers, ids, remarks and totals."""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from fvpipe.arrays import Matrix
+from fvpipe.datasets.paths import IMAGE_NAME
 from fvpipe.files.numerals import TRUTH, is_number
-from fvpipe.files.sheets import Sheet
+from fvpipe.files.sheets import JOINT, Sheet
 
 # These are matched against a header's words, in lower case.
 NEVER_MEASURED = re.compile(
     r"(.* )?(id|ids|uid|uuid|wnid)|(class|label|row|image|category)(id|no|idx)|#|№|unnamed 0( \d)?"
-    r"|description|notes?|remarks?|comments?|(grand |row )?totals?"
+    r"|description|notes?|remarks?|comments?|(grand |row )?(totals?|sum)"
+    r"|(n|num|number of|no of) (images|photos|samples)|image count"
 )
 TEXT = re.compile(r"(.* )?(names?|url|link|source|synset|text|descriptions?|notes?|comments?)")
 COUNTER = re.compile(
@@ -52,6 +54,21 @@ def measured_columns(sheet: Sheet, named: int | None) -> list[int]:
         return not (leads and column < 3 and len(sheet) > 2 and is_run(sheet.cells(column)))
 
     return [column for column in range(len(sheet.header)) if is_measured(column)]
+
+
+def without_remarks(sheet: Sheet) -> Sheet:
+    """A table with a row per image, less its footnotes and totals."""
+
+    def is_remark(text: str) -> bool:
+        first, _, rest = text.strip(JOINT).partition(JOINT)
+        if not rest:
+            return " " in first and not IMAGE_NAME.fullmatch(first)
+        is_total = text.startswith(first) and first.casefold() in ("total", "totals", "sum")
+        return is_total and all(map(is_number, filter(None, rest.split(JOINT))))
+
+    if len(sheet.header) == 1:
+        return sheet
+    return sheet.only([row for row, text in enumerate(sheet.joined) if not is_remark(text)])
 
 
 def last_is_total(values: Matrix) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from fvpipe.datasets.manifest import Manifest
@@ -102,8 +102,9 @@ def _lineages(sheet: Sheet, classes: Sequence[str]) -> tuple[Sheet, list[int]]:
     if (parent := sheet.find(*PARENT_HEADERS)) is not None:
         child = sheet.find("child", "node")
         return sheet, [class_column(sheet, classes) if child is None else child, parent]
-    if sheet.find("child", *CLASS_HEADERS) is None and count_named(classes, sheet.header):
-        sheet = sheet.headed([""] * len(sheet.header))
+    below = set(chain(*map(sheet.row, range(len(sheet)))))
+    if count_named(classes, sheet.header) or below & (set(sheet.header) - {""}):  # no header
+        sheet = sheet.headed([f"column {n + 1}" for n in range(len(sheet.header))])
         columns = list(range(len(sheet.header)))
     else:
         columns = [
@@ -120,7 +121,7 @@ def _lineages(sheet: Sheet, classes: Sequence[str]) -> tuple[Sheet, list[int]]:
 
 
 def _from_table(path: Path, classes: Sequence[str]) -> Parents:
-    sheet = read_sheet(path, ("child", *PARENT_HEADERS, *CLASS_HEADERS))
+    sheet = read_sheet(path, ("child", "class", *PARENT_HEADERS))
     sheet, columns = _lineages(sheet, classes)
     cells = [["" if c in NO_PARENT else c for c in sheet.cells(column)] for column in columns]
     # A class is the node that is spelt most like it: "dog" stays the parent of "1_dog".

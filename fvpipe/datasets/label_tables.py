@@ -4,17 +4,18 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fvpipe.datasets.boxes import box_columns, read_boxes
-from fvpipe.datasets.columns import is_run, measured_columns
+from fvpipe.datasets.columns import is_run, measured_columns, without_remarks
 from fvpipe.datasets.dataset import Listing
 from fvpipe.datasets.manifest import Manifest
-from fvpipe.datasets.names import CLASS_HEADERS, NUMBER_HEADERS, count_named, is_summary
+from fvpipe.datasets.names import CLASS_HEADERS, NUMBER_HEADERS, NameIndex, count_named
 from fvpipe.datasets.paths import (
     IMAGE_NAME,
     PATH_HEADERS,
@@ -25,12 +26,12 @@ from fvpipe.datasets.paths import (
     tidy_path,
 )
 from fvpipe.datasets.spellings import class_of_each_spelling, declared_classes
-from fvpipe.datasets.splits import FLAGS, SPLIT_HEADERS, held_out_parts, part_named, split_columns
+from fvpipe.datasets.splits import SPLIT_HEADERS, held_out_parts, part_named, split_columns
 from fvpipe.datasets.vectors import vector_rows
 from fvpipe.errors import FvpipeError, listing
 from fvpipe.files.images import Box, find_images
-from fvpipe.files.numerals import is_number
-from fvpipe.files.sheets import JOINT, Sheet, header_key, read_sheet
+from fvpipe.files.numerals import is_number, to_number
+from fvpipe.files.sheets import JOINT, Sheet, header_key, read_sheet, read_text
 
 log = logging.getLogger(__name__)
 LABEL_HEADERS = (
@@ -40,7 +41,7 @@ LABEL_HEADERS = (
 )
 HEADERS = (*PATH_HEADERS, *LABEL_HEADERS, *SPLIT_HEADERS)
 NO_LABEL = ("", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "<NA>")
-PATH_AND_LABEL = re.compile(rf"(.+?{SUFFIX})\s+(.+)")
+PATH_AND_LABEL = re.compile(rf"([^,;\t]+?{SUFFIX}) +(\d+|[^\s\d,;|.-][^\t]*)")
 
 
 class Item(NamedTuple):
@@ -51,38 +52,41 @@ class Item(NamedTuple):
     rows: list[int]  # of the table
 
 
-def _read_table(path: Path, n_vectors: int | None) -> Sheet:
+def _read_list(path: Path) -> Sheet | None:
+    """Lines of a file name, a space and a label, either of which may hold more spaces."""
+    if path.suffix.lower() not in ("", ".txt", ".lst", ".list", ".csv"):
+        return None
+    lines, joined = [], []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if match := PATH_AND_LABEL.fullmatch(line.strip()):
+            lines.append(number)
+            joined.append(JOINT.join(match.groups()))
+        elif line.strip():
+            return None
+    if not joined or all(part_named(text.rsplit(" ", 1)[-1]) for text in joined):
+        return None
+    return Sheet(path, ["path", "label"], 1, lines, joined)
+
+
+def _read_table(path: Path, n_vectors: tuple[int, ...]) -> Sheet:
     """With a header, and without remarks."""
-    sheet = read_sheet(path, HEADERS)
-    header, rows = sheet.header, [sheet.header, *map(sheet.row, range(min(len(sheet), 50)))]
-    if all(PATH_AND_LABEL.fullmatch(" ".join(cells)) for cells in rows) and len(header) == 1:
-        pairs = map(PATH_AND_LABEL.fullmatch, sheet.headed(header).joined)
-        joined = [JOINT.join(pair.groups()) if pair else JOINT for pair in pairs]
-        return replace(sheet.headed(["path", "label"]), joined=joined)
+    sheet = _read_list(path) or read_sheet(path, HEADERS)
+    header = sheet.header
     is_headless = any(map(IMAGE_NAME.fullmatch, header))
     if len(sheet) and sheet.find(*HEADERS) is None and not is_headless:
         # A header does not come again below, as a class does.
-        is_headless = header[-1] in sheet.cells(len(header) - 1) or len(sheet) + 1 == n_vectors
-        is_headless &= len(sheet) != n_vectors and "" not in header
+        recurs = header[-1] in sheet.cells(len(header) - 1)
+        is_one_short = len(sheet) + 1 in n_vectors and len(sheet) not in n_vectors
+        is_headless = (recurs or is_one_short) and "" not in header
     if is_headless:
         roles = ["split" if part_named(cell) and len(header) > 2 else "label" for cell in header]
-        if len(header) > 1:
-            files = [column for column, cell in enumerate(header) if IMAGE_NAME.fullmatch(cell)]
+        files = [column for column, cell in enumerate(header) if IMAGE_NAME.fullmatch(cell)]
+        if files or len(header) > 1:
             roles[files[0] if files else 0] = "path"
-        if roles.count("label") != 1:
+        if roles.count("label") > 1:
             raise FvpipeError(f"{sheet.place()}: add a header that names the columns: path, label.")
         sheet = sheet.headed(roles)
-
-    def is_remark(text: str) -> bool:
-        first, *rest = text.strip(JOINT).split(JOINT)
-        if not rest:
-            return " " in first and not IMAGE_NAME.fullmatch(first)
-        return (
-            text.startswith(first) and is_summary(first) and all(map(is_number, filter(None, rest)))
-        )
-
-    if len(sheet.header) > 1:
-        sheet = sheet.only([row for row, text in enumerate(sheet.joined) if not is_remark(text)])
+    sheet = without_remarks(sheet)
     if not len(sheet):
         raise FvpipeError(f"{path} lists no images. It needs a header, and a row for each.")
     return sheet
@@ -107,35 +111,55 @@ def _name_column(sheet: Sheet, headed: list[int], free: list[int], manifest: Man
     return headed[0]
 
 
-def _listed(cell: str) -> list[str]:
-    """A list as pandas writes it, ['fox', 'wolf'], holds several labels."""
-    if re.fullmatch(r"""\[((['"]).*\2|[\d, ]*)\]""", cell):
-        return ["".join(each) for each in re.findall(r"""'([^']*)'|"([^"]*)"|(\d+)""", cell)]
-    return [] if cell in NO_LABEL else [cell]
+def _split_lists(cells: list[str], manifest: Manifest) -> list[list[str]]:
+    """A cell holds several labels as ['fox', 'wolf'], or as fox|wolf if both are classes."""
+    distinct = sorted(set(cells) - set(NO_LABEL))
+    lists: dict[str, list[str]] = {cell: [] for cell in NO_LABEL}
+    declared = cache(lambda: NameIndex(declared_classes(manifest, distinct)))
+    alone = set(distinct)
+    for cell in distinct:
+        lists[cell] = [cell]
+        marked, spaced = re.split(r"\s*[|;,]\s*", cell), cell.split()
+        if re.fullmatch(r"""\[((['"]).*\2|[\d, ]*)\]""", cell):
+            lists[cell] = ["".join(x) for x in re.findall(r"""'([^']*)'|"([^"]*)"|(\d+)""", cell)]
+        elif len(parts := marked if marked[1:] else spaced) > 1 and not declared().matches(cell):
+            is_plain = "|" in cell or (parts is marked and alone.issuperset(parts))
+            if is_plain or all(map(declared().matches, parts)):
+                lists[cell] = list(filter(None, parts))
+    return [lists[cell] for cell in cells]
 
 
-def _labels(sheet: Sheet, taken: set[int], manifest: Manifest) -> list[list[str]]:
-    """The names on each row: from a column of labels, or from a 0/1 column for each class."""
+def _one_hot(sheet: Sheet, columns: list[int]) -> list[list[str]] | None:
+    """From a column of 0 and 1 for each class."""
+    marks = {}
+    for column in columns:
+        cells = sheet.cells(column)
+        try:
+            values = {cell: to_number(cell or "0") for cell in set(cells)}
+        except ValueError:
+            return None
+        if not set(values.values()) <= {0, 1}:
+            return None
+        marks[sheet.header[column]] = [values[cell] for cell in cells]
+    if len(marks) < 2:
+        return None
+    # Roboflow has a column for the images without a class.
+    marks = {name: each for name, each in marks.items() if header_key(name) != "unlabeled"}
+    return [list(compress(marks, row)) for row in zip(*marks.values(), strict=True)]
+
+
+def _labels(sheet: Sheet, taken: set[int], paths: list[str], manifest: Manifest) -> list[list[str]]:
+    """The names on each row: from a column of labels, a column for each class, or the folders."""
     headed = [column for column in sheet.find_all(*LABEL_HEADERS) if column not in taken]
+    taken = taken | set(sheet.find_all("width", "height"))
     free = [column for column in measured_columns(sheet, None) if column not in taken]
-    if not headed and len(free) > 1:
-        marks = [sheet.cells(column) for column in free]
-        if all(cell.casefold() in FLAGS for cells in marks for cell in set(cells) - {""}):
-            names = [sheet.header[column] for column in free]
-            is_class = [header_key(name) not in ("unlabeled", "unlabelled") for name in names]
-            return [
-                [
-                    n
-                    for n, ok, c in zip(names, is_class, row, strict=True)
-                    if ok and FLAGS.get(c.casefold())
-                ]
-                for row in zip(*marks, strict=True)
-            ]
+    if not headed and not free and all("/" in path for path in paths):
+        return [path.split("/")[-2:-1] for path in paths]
+    if not headed and (names := _one_hot(sheet, free)):
+        return names
     if not headed:
         headed = free if len(free) == 1 else [sheet.require(*LABEL_HEADERS)]
-    cells = sheet.cells(_name_column(sheet, headed, free, manifest))
-    lists = {cell: _listed(cell) for cell in set(cells)}
-    return [lists[cell] for cell in cells]
+    return _split_lists(sheet.cells(_name_column(sheet, headed, free, manifest)), manifest)
 
 
 def _locate(sheet: Sheet, paths: list[str], folder: Path, hints: Sequence[list[str]]) -> list[str]:
@@ -145,11 +169,16 @@ def _locate(sheet: Sheet, paths: list[str], folder: Path, hints: Sequence[list[s
     if all("." in path for path in paths) and all((folder / path).is_file() for path in sample):
         return paths
     index, named, found = PathIndex(find_images(folder)), set(paths), []
+    meant_by: dict[str, str] = {}
     for row, path in enumerate(paths):
         image = (
             None if (folder / path).is_file() else index.find(path, sheet.place(row), hints[row])
         )
-        found.append(path if image is None or image in named else image)
+        if image in named:  # another row's image, so this row's is missing
+            image = None
+        if image and (first := meant_by.setdefault(image, path)).count("/") and first != path:
+            raise FvpipeError(f'{sheet.place(row)}: "{path}" and "{first}" both lead to {image}.')
+        found.append(image or path)
     if not any((folder / path).is_file() for path in found):
         raise FvpipeError(
             f'{sheet.place(0)}: {folder} holds neither "{paths[0]}" nor any other image of this '
@@ -190,18 +219,24 @@ def read_label_table(manifest: Manifest, folder: Path) -> Listing:
     """An image with several labels takes a row for each; a row with a box is an object."""
     table, vectors = Path(manifest.labels), Path(manifest.vectors)
     counts, stored_paths = vector_rows(vectors) if manifest.vectors else ((), None)
-    sheet = _read_table(table, counts[0] if counts else None)
+    sheet = _read_table(table, counts)
     splits, column = split_columns(sheet), path_column(sheet)
     if column is None and not counts:
         is_unique = len(set(sheet.cells(0))) == len(sheet) and len(sheet.header) > 1
         column = 0 if is_unique and sheet.header[0] else sheet.require(*PATH_HEADERS)
     taken = {*splits, *box_columns(sheet).values(), *([] if column is None else [column])}
-    names, boxes = _labels(sheet, taken, manifest), read_boxes(sheet)
     cells = list(map(str, range(len(sheet)))) if column is None else sheet.column(column)
     paths, parts = list(map(tidy_path, cells)), next(iter(splits.values()), None)
+    names, boxes = _labels(sheet, taken, paths, manifest), read_boxes(sheet)
     if not counts:
         hints = zip(names, sheet.cells(next(iter(splits), column or 0)), strict=True)
         paths = _locate(sheet, paths, folder, [[*each, part] for each, part in hints])
+    elif (
+        column is None
+        and stored_paths
+        and len(stored_paths) == len(sheet) == len(set(stored_paths))
+    ):
+        paths = list(stored_paths)
     rows: dict[tuple[str, Box | None], list[int]] = {}
     for row, key in enumerate(zip(paths, boxes, strict=True)):
         rows.setdefault(key, []).append(row)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fvpipe.arrays import Indices, Mask
+from fvpipe.datasets.names import CLASS_HEADERS
 from fvpipe.errors import FvpipeError
 from fvpipe.files.numerals import TRUTH
 from fvpipe.files.sheets import Sheet, header_key
@@ -44,10 +45,12 @@ def split_columns(sheet: Sheet) -> dict[int, list[str]]:
             continue
         cells = sheet.cells(column)
         parts = {cell: part_named(cell) for cell in set(cells)}
-        # A plain "train" heads one class of a one-hot table more often than a split.
-        is_flag = flagged and (header_key(name) != "train" or len(sheet.header) <= 3)
-        if is_flag and all(cell.casefold() in FLAGS for cell in parts):
-            marked, other = flagged, "test" if flagged == "train" else "train"
+        # Without a column of labels, "train" heads one class of a one-hot table.
+        is_flag = flagged and (
+            header_key(name) != "train" or sheet.find(*CLASS_HEADERS) is not None
+        )
+        if is_flag and {FLAGS.get(cell.casefold()) for cell in parts} == {0, 1}:
+            marked, other = str(flagged), "test" if flagged == "train" else "train"
             parts = {cell: marked if FLAGS[cell.casefold()] else other for cell in parts}
         elif column not in headed and len(set(parts.values()) - {None}) < 2:
             continue

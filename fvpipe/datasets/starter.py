@@ -26,7 +26,7 @@ unseen = []
 # boxes = "boxes.csv"                # path, x, y, width, height
 # hierarchy = "tree.csv"             # child, parent
 # descriptions = "descriptions.csv"  # class, description
-# word_vectors = "vectors.txt"       # word2vec, GloVe or fastText text
+# word_vectors = "vectors.txt"       # word2vec, GloVe or fastText
 
 # [features.small]                   # a recipe for --features small
 # gaussians = 32

@@ -1,5 +1,6 @@
 """Features computed elsewhere: NumPy, HDF5, MATLAB and CSV files."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fvpipe.datasets.columns import is_run, measured_columns
+from fvpipe.datasets.columns import is_run, measured_columns, without_remarks
 from fvpipe.datasets.dataset import Listing
 from fvpipe.datasets.paths import IMAGE_NAME, PATH_HEADERS, path_column
 from fvpipe.datasets.splits import held_out_parts, part_named, split_columns
@@ -70,12 +71,13 @@ def _table_arrays(path: Path, stamp: tuple[int, int]) -> dict[str, Any]:
     # pandas heads columns 0, 1, 2...
     is_counted = len(numbers) > 1 and is_run(numbers) and numbers == sorted(numbers, key=float)
     if numbers and len(numbers) >= len(sheet.header) - 2 and not is_counted:
-        is_path = [IMAGE_NAME.fullmatch(cell) for cell in sheet.header]
         names = [f"column {column + 1}" for column in range(len(sheet.header))]
-        for column, cell in enumerate(sheet.header):
-            if cell and not is_number(cell) and column in (0, 1, len(names) - 1):
-                names[column] = "path" if is_path[column] else "label"
         sheet = sheet.headed(names)
+        for column in {0, min(1, len(names) - 1), len(names) - 1}:
+            if all(re.search(r"[^\W\deE]", cell) for cell in sheet.cells(column)):
+                is_path = IMAGE_NAME.fullmatch(sheet.row(0)[column])
+                names[column] = "path" if is_path else "label"
+    sheet = without_remarks(sheet)
     if not len(sheet):
         raise FvpipeError(f"{path} holds no features. It needs a row of numbers for each image.")
     splits = split_columns(sheet)

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them: 1234.5, 1.234,5, 1 234,5, 50%, yes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 LIMIT = 1e15  # squares and sums stay finite in float32
@@ -35,8 +36,9 @@ def to_number(cell: str, decimal_mark: str = ".") -> float:
     """`decimal_mark` settles 1.200 and 1,200; "" refuses them. A ValueError gives the cause."""
     if cell.casefold() in TRUTH:
         return TRUTH[cell.casefold()]
-    text = SPACED_THOUSANDS.sub("", cell.replace("\u2212", "-").removesuffix("%").strip())
-    text = text.removeprefix("'")
+    text = re.sub(r"[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
+    text = text.replace("\u2212", "-").removeprefix("'").removesuffix("%").strip()
+    text = SPACED_THOUSANDS.sub("", text)
     if either := EITHER_MARK.fullmatch(text):
         if not decimal_mark:
             raise ValueError(

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -31,7 +32,7 @@ Rows = list[tuple[int, str]]  # line numbers, with the joined cells
 
 def header_key(name: str) -> str:
     """`File name`, `file_name` and `FileName` are one header."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def _unescaped(cell: str) -> str:
@@ -270,8 +271,17 @@ def _header_at(rows: Rows, headers: Collection[str]) -> tuple[int, bool]:
     wide = [index for index, cells in enumerate(top) if len(cells) >= width]
     if not wide:
         return next(i for i, (_, text) in enumerate(rows) if text.count(JOINT) + 1 >= width), False
-    first, has_numbers = wide[0], lambda index: any(map(is_number, top[index][:200]))
-    candidates = [first, *(i for i in wide[1:4] if width > 1 and not has_numbers(i))]
+    first = wide[0]
+
+    def has_numbers(index: int) -> bool:
+        return any(map(is_number, top[index][:200]))
+
+    def could_head(index: int) -> bool:
+        """More than a row of data that ends in such a word as "animal"."""
+        cells = list(filter(None, top[index]))
+        return not has_numbers(index) and _n_known(cells[:1] + cells, headers) > 1
+
+    candidates = [first, *filter(could_head, wide[1:6] if width > 1 else ())]
     start = max(candidates, key=lambda index: _n_known(top[index], headers))
     if _n_known(top[start], headers) or not first or "" in top[first - 1]:
         return start, False
@@ -293,7 +303,7 @@ def read_sheet(path: Path, headers: Collection[str] = ("class",)) -> Sheet:
         rows, separator = _workbook_rows(path, headers), ","
     else:
         rows, separator = _text_rows(path, headers)
-    rows = [(line, text) for line, text in rows if text]
+    rows = [(line, text) for line, text in rows if text and not text.startswith("```")]
     if not rows:
         raise FvpipeError(f"{path} is empty. It needs a header, and rows below it.")
     start, lacks_corner = _header_at(rows, headers)

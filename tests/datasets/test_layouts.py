@@ -4,10 +4,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import savemat
 
 from fvpipe.datasets.load import load_dataset
-from fvpipe.datasets.manifest import built_in_manifests
+from fvpipe.datasets.manifest import Manifest, SplitSpec, built_in_manifests
 from fvpipe.errors import FvpipeError
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -75,8 +76,6 @@ def test_awa2_keeps_its_own_class_order_and_zeroes_unknown_values(tmp_path):
 )
 def test_each_real_release_of_xlsa17_joins_cub_by_name(release, tmp_path):
     from dataclasses import replace
-
-    from fvpipe.datasets.manifest import SplitSpec
 
     root, split = SHARED / "CUB_200_2011", SplitSpec(xlsa17=f"../xlsa17/CUB/{release}.mat")
     manifest = replace(built_in_manifests()["cub"], splits={"x": split})
@@ -169,3 +168,68 @@ def test_splits_that_differ_by_one_image_have_their_own_results(pets):
     pets.declare('labels = "labels.csv"')
     first, second = train(None), train(0)
     assert first["fingerprint"] != second["fingerprint"] and second["n_test"] == first["n_test"] + 1
+
+
+def photograph_cub(root, sizes, names=("003.C/x.jpg", "001.A/y.jpg", "002.B/z.jpg")):
+    for name, size in zip(names, sizes, strict=True):
+        (root / "images" / name).parent.mkdir(exist_ok=True)
+        Image.new("L", size).save(root / "images" / name)
+
+
+def test_cub_crops_cuts_whole_images_and_never_crops_twice(cub):
+    def seen_as(name):
+        dataset = load(name, cub)
+        return dataset.title, dataset.image_files([1])[0].box
+
+    photograph_cub(cub, [(100, 80)] * 3)
+    with pytest.raises(FvpipeError, match=r"bounding_boxes.txt is missing"):
+        load("cub-crops", cub)
+    write(cub, {"bounding_boxes.txt": ["2 5.0 6.0 30.0 60.0", "1 0 0 90 40", "3 40 9 50 70"]})
+    assert seen_as("cub") == ("CUB", None)
+    assert seen_as("cub-crops") == ("CUB crops", (5, 6, 30, 60))
+    assert load("cub-crops", cub).labelling.fingerprint == load("cub", cub).labelling.fingerprint
+    photograph_cub(cub, [(45, 20), (30, 60), (50, 70)])
+    assert seen_as("cub") == seen_as("cub-crops") == ("CUB crops", None)
+    photograph_cub(cub, [(32, 32)] * 3)
+    with pytest.raises(FvpipeError, match="were resized"):
+        load("cub-crops", cub)
+
+
+@pytest.mark.parametrize(("size", "title"), [((325, 304), "CUB crops"), ((500, 335), "CUB")])
+def test_crops_are_known_without_the_file_of_boxes(cub, size, title):
+    first = "003.C/Black_Footed_Albatross_0046_18.jpg"
+    write(cub, {"images.txt": [f"1 {first}", "2 001.A/y.jpg", "3 002.B/z.jpg"]})
+    photograph_cub(cub, [size], [first])
+    assert load("cub", cub).title == title
+
+
+def test_a_missing_xlsa17_is_fetched_beside_the_root(cub):
+    with pytest.raises(FvpipeError, match=f"Run: fvpipe fetch xlsa17 --to {cub.parent}$"):
+        load("cub", cub, "proposed")
+
+
+def load_release(folder, images, **described):
+    savemat(folder / "res101.mat", {"features": np.eye(3), "labels": [1, 2, 3]} | images)
+    savemat(folder / "att_splits.mat", {"trainval_loc": [1, 2], "test_unseen_loc": 3} | described)
+    splits = {"proposed": SplitSpec(xlsa17="att_splits.mat")}
+    manifest = Manifest(layout="xlsa17", vectors="res101.mat", splits=splits)
+    return load_dataset(manifest, folder, folder, None)
+
+
+def test_a_release_without_names_numbers_its_classes_and_keeps_negative_values(tmp_path):
+    att = np.array([[-1, 2, 0.5], [3, -0.25, 1]])
+    dataset = load_release(tmp_path, {}, att=att)
+    assert (dataset.classes, dataset.attributes.values.tolist()) == (
+        ("1", "2", "3"),
+        att.T.tolist(),
+    )
+
+
+@pytest.mark.parametrize("top", ["/BS/SUN/images/", "/BS/SUN/"])
+def test_suns_nested_folders_agree_with_its_classes_and_swapped_labels_do_not(tmp_path, top):
+    folders = ("b/bakery/kitchen", "k/kitchen", "a/abbey")
+    images = {"image_files": np.array([f"{top}{each}/sun_1.jpg" for each in folders], object)}
+    names, att = np.array(["bakery_kitchen", "kitchen", "abbey"], object), np.eye(3)
+    assert load_release(tmp_path, images, allclasses_names=names, att=att).classes == tuple(names)
+    with pytest.raises(FvpipeError, match="order of allclasses_names"):
+        load_release(tmp_path, images, allclasses_names=names[::-1], att=att)
