@@ -19,7 +19,6 @@ from bench import vlfeat
 from bench.textbook import textbook_ale
 from bench.timing import cosines, interleaved, print_ratios, require
 from fvpipe.arrays import Matrix, Picture, Vector, as_matrix, signed_sqrt, unit_rows
-from fvpipe.cache.workers import keep_freed_memory
 from fvpipe.encoders.fisher import gmm, grid, sift
 from fvpipe.encoders.fisher.colour import COLOUR_DIMS, dense_colour
 from fvpipe.encoders.fisher.descriptors import Descriptors, describe
@@ -31,7 +30,7 @@ from fvpipe.learning.heads import Bilinear
 from fvpipe.learning.losses import LOSSES
 from fvpipe.learning.problem import Problem
 from fvpipe.learning.sgd import Sampler, run_epoch
-from fvpipe.threads import one_thread
+from fvpipe.threads import keep_freed_memory, one_thread
 
 RECIPE = FisherRecipe(iterations=10)
 SIZES = (10_000, 40_000, 100_000)

@@ -14,10 +14,25 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _cores: ContextVar[int] = ContextVar("cores", default=1)
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+
+
+def keep_freed_memory() -> None:
+    """Set glibc's thresholds to the most that it would choose itself, so that arrays reuse memory.
+
+    Otherwise each image's arrays are faulted in afresh: a fifth of its time, and half under Dask,
+    which sets MALLOC_TRIM_THRESHOLD_. It cannot be undone, so it is only for our own processes.
+    """
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 64 << 20)):
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 @lru_cache(maxsize=1)

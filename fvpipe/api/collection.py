@@ -13,6 +13,7 @@ from fvpipe.cache.workspace import progress_bar
 from fvpipe.datasets.vectors import open_vectors
 from fvpipe.errors import FvpipeError
 from fvpipe.files.records import open_hdf5, read_array
+from fvpipe.stages.encode import encoder_identity
 
 VECTOR_SUFFIXES = (".h5", ".hdf5", ".npy", ".mat")
 
@@ -26,10 +27,8 @@ class Collection:
 
 def _stored_names(model: Model, path: Path) -> Sequence[str]:
     with open_hdf5(path) as file:
-        if model.facts["encoder"] and file.attrs.get("encoder") not in (
-            None,
-            model.facts["encoder"],
-        ):
+        stored, known = file.attrs.get("encoder"), model.facts["encoder"]
+        if known and stored not in (None, known) and stored != encoder_identity(model.encoder):
             raise FvpipeError(f"{path} was encoded with another vocabulary than the model's.")
         return read_array(file["paths"]) if "paths" in file else ()
 

@@ -1,12 +1,13 @@
 """Finding and removing what fvpipe wrote in a work folder, and nothing else."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from fvpipe.cache.workspace import Workspace
-from fvpipe.errors import look_up
+from fvpipe.errors import FvpipeError, look_up
 from fvpipe.files.atomic import UNFINISHED
+from fvpipe.files.records import NewerFormat, open_record
 
 _OURS = re.compile(rf"[0-9a-f]{{32}}\.(h5|json)|\.[0-9a-f]{{32}}{re.escape(UNFINISHED)}")
 
@@ -23,8 +24,21 @@ def cached_files(workspace: Workspace, stages: Sequence[str] = ()) -> dict[str, 
     return {stage: paths for stage, paths in files.items() if paths}
 
 
-def remove_cached(workspace: Workspace, stages: Sequence[str] = ()) -> None:
+def is_unused(path: Path, makers: Collection[str]) -> bool:
+    """Whether no step can ask for this file, as it is older than keys or than its maker is now."""
+    if path.suffix != ".h5":
+        return False
+    try:
+        with open_record(path, path.parent.name, check=False) as file:
+            maker = str(file.attrs.get("maker", ""))
+            modules = {each.split()[0] for each in makers}
+            return not maker or (maker not in makers and maker.split()[0] in modules)
+    except FvpipeError as error:
+        return not isinstance(error, NewerFormat)
+
+
+def remove(workspace: Workspace, files: dict[str, list[Path]]) -> None:
     with workspace.locked():
-        for paths in cached_files(workspace, stages).values():
+        for paths in files.values():
             for path in paths:
                 path.unlink(missing_ok=True)

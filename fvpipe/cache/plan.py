@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from fvpipe.cache.checks import Checks
 from fvpipe.cache.contents import read_memo
 from fvpipe.cache.resources import PROCESS_MEMORY
 from fvpipe.cache.step import Step, digest
@@ -32,7 +33,7 @@ class Plan:
         return PROCESS_MEMORY + max(peaks, default=0)
 
 
-def plan(targets: Iterable[Step]) -> Plan:
+def plan(targets: Iterable[Step], checks: Checks) -> Plan:
     """A stored step's own needs are never looked at."""
     depths: dict[str, int] = {}
     waves: dict[tuple[str, int], list[Step]] = defaultdict(list)
@@ -42,7 +43,7 @@ def plan(targets: Iterable[Step]) -> Plan:
         """0 if stored; otherwise 1 + the longest chain of missing steps of its stage below it."""
         if step.key not in depths:
             depths[step.key] = 0
-            if not step.file.is_whole():
+            if not checks.is_whole(step.file):
                 below = [depth(need) * (need.stage == step.stage) for need in step.needs]
                 depths[step.key] = 1 + max(below, default=0)
                 waves[step.stage, depths[step.key]].append(step)
@@ -51,6 +52,7 @@ def plan(targets: Iterable[Step]) -> Plan:
 
     for target in targets:
         depth(target)
+    checks.save()
     order = list(stages.static_order())
     return Plan([waves[at] for at in sorted(waves, key=lambda at: (order.index(at[0]), at[1]))])
 

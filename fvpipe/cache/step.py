@@ -4,16 +4,16 @@ import copy
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from fvpipe.cache.contents import File
 from fvpipe.cache.keys import digest, unkeyed
-from fvpipe.errors import FvpipeError
-from fvpipe.files.records import NewerFormat, Record, open_record, read_record
+from fvpipe.files.records import Record, read_record
 
-__all__ = ["File", "Step", "Stored", "bind", "digest", "file_of", "unkeyed"]
+__all__ = ["File", "Later", "Step", "Stored", "bind", "digest", "file_of", "maker_of", "unkeyed"]
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,21 @@ class Stored:
     stage: str
 
     def read(self, only: str | tuple[str, ...] = "") -> Record:
-        return read_record(self.path, self.stage, only)
+        return read_record(self.path, self.stage, only, check=False)  # the plan has checked it
 
     def facts(self) -> dict[str, Any]:
         return self.read(()).facts
 
-    def is_whole(self) -> bool:
-        try:
-            # HDF5 knows its own length, so opening finds a truncated file.
-            with open_record(self.path, self.stage):
-                return True
-        except NewerFormat:
-            raise
-        except FvpipeError:
-            return False
+
+class Later:
+    """An unkeyed value that is costly to find, and wanted only if a step has to run."""
+
+    def __init__(self, find: Callable[[], Any]) -> None:
+        self.get = cache(find)
+
+
+def maker_of(module: ModuleType) -> str:
+    return f"{module.__name__} {getattr(module, 'VERSION', 1)}"
 
 
 def bind(function: Callable[..., Any], /, **arguments: Any) -> partial[Any]:
@@ -47,6 +48,11 @@ def bind(function: Callable[..., Any], /, **arguments: Any) -> partial[Any]:
 
 def _for_worker(value: Any, found: list[Any]) -> Any:
     """`value` with each Step replaced by its file. Steps and Files are added to `found`."""
+    if isinstance(value, str | int | float | Stored):
+        return value
+    if isinstance(value, Later):
+        found.append(value)
+        return _for_worker(value.get(), found)
     if isinstance(value, Step | File):
         found.append(value)
         return value.file if isinstance(value, Step) else value
@@ -92,13 +98,13 @@ class Step:
     batch: str | None = None
 
     @property
-    def version(self) -> int:
-        return getattr(sys.modules[self.call.func.__module__], "VERSION", 1)
+    def maker(self) -> str:
+        return maker_of(sys.modules[self.call.func.__module__])
 
     @cached_property
     def fingerprint(self) -> str:
         arguments = [self.call.args, sorted(self.call.keywords.items())]
-        return digest([self.stage, self.version, self.call.func, arguments])
+        return digest([self.stage, self.maker, self.call.func, arguments])
 
     @property
     def key(self) -> str:

@@ -1,50 +1,42 @@
 """Running calls in this process, on local workers or on a Dask cluster, through one interface."""
 
-import ctypes
 import os
-import platform
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
+import psutil
+
 from fvpipe.cache.cluster import connected, run_on_cluster
 from fvpipe.errors import KEPT, FvpipeError
-from fvpipe.threads import ONE_THREAD, one_thread
+from fvpipe.threads import ONE_THREAD, keep_freed_memory, one_thread
 
 T = TypeVar("T")
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(pid: int) -> None:
     def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # Not os.getppid(), which on Windows goes on naming a parent that has died.
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Set glibc's thresholds to the most that it would choose itself, so that arrays reuse memory.
-
-    Otherwise each image's arrays are faulted in afresh: a fifth of its time, and half under Dask,
-    which sets MALLOC_TRIM_THRESHOLD_.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 64 << 20)):
-            ctypes.CDLL(None).mallopt(parameter, size)
-
-
-def _call(function: Callable[[], T], cores: int) -> T:
     keep_freed_memory()
+
+
+def _call(function: Callable[[], T], cores: int, on_cluster: bool) -> T:
+    if on_cluster:
+        keep_freed_memory()
     with one_thread(cores):
         return function()
 
@@ -96,7 +88,8 @@ class Workers(ExitStack):
     def run(self, calls: Sequence[Callable[[], T]], at_once: int = 0) -> Iterator[tuple[int, T]]:
         """(position, result) as calls finish. `at_once` bounds local concurrency."""
         usable = 1 if self.scheduler else min(at_once or self.jobs, self.jobs)
-        tasks = [partial(_call, call, max(usable // len(calls), 1)) for call in calls]
+        cores = max(usable // len(calls), 1) if calls else 1
+        tasks = [partial(_call, call, cores, bool(self.scheduler)) for call in calls]
         if self.scheduler:
             self._started = self._started or self.enter_context(connected(self.scheduler))
             return run_on_cluster(self._started, tasks)

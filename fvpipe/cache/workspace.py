@@ -1,12 +1,13 @@
 """The work folder: it builds whatever steps are missing, within its disk and memory."""
 
+import errno
 import json
 import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from fvpipe.arrays import slices
+from fvpipe.cache.checks import Checks
 from fvpipe.cache.contents import File, content_digest, read_memo, stamp, stamps_below
 from fvpipe.cache.plan import History, Plan, plan
 from fvpipe.cache.resources import PROCESS_MEMORY, default_jobs, default_memory, format_size
@@ -32,6 +34,27 @@ def progress_bar(description: str, total: int, delay: float = 1) -> tqdm:
     return tqdm(desc=description, total=total, delay=delay, disable=None)
 
 
+@contextmanager
+def locked(path: Path, folder: Path) -> Iterator[bool]:
+    """Yields whether the lock is held. Every write is atomic, so work can go on without one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            log.warning("Another fvpipe command is working in %s; waiting for it.", folder)
+            lock.acquire()
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+        log.warning("%s cannot be locked, so run one command at a time in it.", folder)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
 def _inspect(inspect: Callable[[str], Any], paths: Sequence[str]) -> list[Any]:
     results = []
     for path in paths:
@@ -43,7 +66,7 @@ def _inspect(inspect: Callable[[str], Any], paths: Sequence[str]) -> list[Any]:
 
 
 def _make_and_store(
-    call: Callable[[], Any], inputs: list[File], outputs: list[Stored], batched: bool
+    call: Callable[[], Any], inputs: list[File], outputs: list[Stored], batched: bool, maker: str
 ) -> None:
     def unchanged() -> None:
         for each in inputs:
@@ -51,7 +74,7 @@ def _make_and_store(
 
     unchanged()
     for file, record in zip(outputs, call() if batched else [call()], strict=True):
-        write_record(file.path, file.stage, record, last_check=unchanged)
+        write_record(file.path, file.stage, record, {"maker": maker}, unchanged)
 
 
 def _task(steps: Sequence[Step]) -> Callable[[], None]:
@@ -62,7 +85,9 @@ def _task(steps: Sequence[Step]) -> Callable[[], None]:
             call.func, **{k: [each.keywords[k] for each in calls] for k in call.keywords}
         )
     files = [file for each in inputs for file in each]
-    return partial(_make_and_store, call, files, [step.file for step in steps], batched)
+    return partial(
+        _make_and_store, call, files, [step.file for step in steps], batched, steps[0].maker
+    )
 
 
 @dataclass(frozen=True)
@@ -114,19 +139,12 @@ class Workspace:
         names = [Path(name).relative_to(path).as_posix() for name in stamps]
         return File(digest([digests, names]), path, stamps)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.cache.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.cache / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.warning("Another fvpipe command is working in %s; waiting for it.", self.folder)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+    @cached_property
+    def checks(self) -> Checks:
+        return Checks(self.cache)
+
+    def locked(self) -> AbstractContextManager[bool]:
+        return locked(self.cache / "lock", self.folder)
 
     def unfinished_files(self) -> list[Path]:
         """What killed commands left. Only safe to delete while holding the lock."""
@@ -179,6 +197,8 @@ class Workspace:
                     need.file.path.unlink(missing_ok=True)
         if self.scheduler:
             self._require_shared(wave)
+        for step in wave:
+            self.checks.trust(step.file)
 
     def _require_shared(self, wave: list[Step]) -> None:
         # Listing a folder also makes NFS forget that these files were missing.
@@ -191,12 +211,14 @@ class Workspace:
 
     def build(self, targets: Iterable[Step]) -> None:
         targets = list(targets)
-        if not plan(targets).waves:
+        if not plan(targets, self.checks).waves:
             return
-        with self.locked():
-            for leftover in self.unfinished_files():
+        with self.locked() as alone:
+            for leftover in self.unfinished_files() if alone else ():
                 leftover.unlink(missing_ok=True)
-            todo = plan(targets)  # again: the command that we waited for may have done some
+            todo = plan(
+                targets, self.checks
+            )  # again: the command that we waited for may have done some
             if refusal := self.refusal(todo):
                 raise FvpipeError(refusal)
             History(self.cache).remember(todo.steps)
@@ -205,3 +227,4 @@ class Workspace:
             with Workers(jobs, self.scheduler) as workers:
                 for wave in todo.waves:
                     self._run_wave(wave, workers)
+            self.checks.save()

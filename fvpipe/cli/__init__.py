@@ -15,7 +15,7 @@ from fvpipe.cli import cache, data, embed, features, models, report, train
 from fvpipe.cli.command import Command
 from fvpipe.cli.terminal import Notices
 from fvpipe.errors import KEPT, FvpipeError, printable
-from fvpipe.threads import ONE_THREAD
+from fvpipe.threads import ONE_THREAD, keep_freed_memory
 
 
 class _Commands(click.Group):
@@ -53,6 +53,7 @@ def main() -> None:
     acts on every data set that the work folder has been given, or on the synthetic demo.
     """
     os.environ.update(ONE_THREAD)  # before numpy is imported
+    keep_freed_memory()
     log = logging.getLogger("fvpipe")
     log.handlers[:] = [Notices()]
     log.setLevel(logging.INFO)

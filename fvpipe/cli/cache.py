@@ -30,7 +30,7 @@ def _print_plan(command: str, workspace: Workspace, targets: list[Step]) -> None
     from fvpipe.cache.plan import History, plan
     from fvpipe.cache.resources import format_size
 
-    todo, history = plan(targets), History(workspace.cache)
+    todo, history = plan(targets, workspace.checks), History(workspace.cache)
     click.echo(f"`fvpipe {command}` would compute" + (":" if todo.waves else " nothing."))
     groups = defaultdict(list)
     for step in todo.steps:
@@ -75,19 +75,34 @@ def status(ctx: click.Context, words: tuple[str, ...], **shared: Any) -> None:
         _print_plan(name, stopped.workspace, stopped.targets)
 
 
+def _makers() -> set[str]:
+    from importlib import import_module
+    from pkgutil import walk_packages
+
+    from fvpipe import stages
+    from fvpipe.cache.step import maker_of
+
+    found = walk_packages(stages.__path__, f"{stages.__name__}.")
+    return {maker_of(import_module(module.name)) for module in found}
+
+
 @click.command()
 @click.option(
     "--stage", "stages", multiple=True, help="Only this stage: extract, encode, gram, ..."
 )
+@click.option("--unused", is_flag=True, help="Only what this version of fvpipe can no longer use.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
 @options.work
-def clean(stages: tuple[str, ...], dry_run: bool, work: Path) -> None:
+def clean(stages: tuple[str, ...], unused: bool, dry_run: bool, work: Path) -> None:
     """Free the cache. Data sets, reports and files that fvpipe did not write stay."""
-    from fvpipe.cache.housekeeping import cached_files, remove_cached
+    from fvpipe.cache.housekeeping import cached_files, is_unused, remove
     from fvpipe.cache.workspace import Workspace
 
     workspace = Workspace(work.resolve())
     files = cached_files(workspace, stages)
+    if unused:
+        makers = _makers()
+        files = {k: old for k in files if (old := [p for p in files[k] if is_unused(p, makers)])}
     _print_files("Would remove" if dry_run else "Removing", files)
     if files and not dry_run:
-        remove_cached(workspace, stages)
+        remove(workspace, files)

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import fvpipe
 from fvpipe.cli import options
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
-    from fvpipe.stages.stages import Features, Stages
+    from fvpipe.encoders.base import Encoder
+    from fvpipe.stages.features import Features
+    from fvpipe.stages.stages import Stages
 
 features_option = click.option(
     "--features",
@@ -22,13 +25,14 @@ features_option = click.option(
 
 
 def _wanted(
-    session: Session, names: tuple[str, ...], both: bool = True
+    session: Session, names: tuple[str, ...], both: bool = True, encoder: Encoder | None = None
 ) -> list[tuple[Stages, Features]]:
     pairs = []
     for stages in session.stages():
         default = stages.dataset.manifest.default_features
         usual = ("4k", "64k") if default == "64k" and both else (default,)
-        pairs += [(stages, stages.features(name)) for name in names or usual]
+        wanted = [None] if encoder else names or usual
+        pairs += [(stages, stages.features(each, encoder=encoder, copies=True)) for each in wanted]
     return pairs
 
 
@@ -45,10 +49,10 @@ def extract(session: Session, names: tuple[str, ...], everything: bool) -> None:
     shards: dict[str, dict[str, Any]] = {}
     for stages, features in _wanted(session, names):
         steps = shards.setdefault(stages.dataset.title, {})
-        if isinstance(features.recipe, FisherEncoder):
-            steps |= {
-                s.key: s for s in stages.extract(features.recipe.recipe, everything=everything)
-            }
+        for leaf, _ in features.encoder.leaves() if features.encoder else ():
+            if isinstance(leaf.recipe, FisherEncoder):
+                found = stages.extract(leaf.recipe.recipe, everything=everything)
+                steps |= {step.key: step for step in found}
     session.build(step for steps in shards.values() for step in steps.values())
     for title, steps in shards.items():
         n_images, folder = sum(s.units for s in steps.values()), session.workspace.cache / "extract"
@@ -67,22 +71,79 @@ def fit(session: Session, names: tuple[str, ...]) -> None:
         click.echo(f"{stages.dataset.title} {features.name}: {files}")
 
 
+def _folder_features(
+    session: Session, folder: Path, names: tuple[str, ...], encoder: Encoder | None
+) -> tuple[Features, list[str], list[str]]:
+    """The features of a folder without classes, its images' paths, and those that were skipped."""
+    from fvpipe.api.encoding import expand_folders
+    from fvpipe.cli.command import check_outputs
+    from fvpipe.encoders.fisher.encoder import FisherEncoder
+    from fvpipe.encoders.recipes import find_encoder
+    from fvpipe.files.images import ImageFile
+    from fvpipe.stages.encode import StoredEncoder
+    from fvpipe.stages.features import Features
+    from fvpipe.stages.images import identify_images
+    from fvpipe.stages.stages import REUSED
+
+    source = click.get_current_context().get_parameter_source
+    if click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root", "split")):
+        raise click.UsageError("Give a FOLDER, or --dataset with its --root and --split, not both.")
+    advice = "A FOLDER has no classes to learn a vocabulary from: give --encoder MODEL.h5."
+    if not encoder and len(names) != 1:
+        raise click.UsageError(advice)
+    stored = StoredEncoder.of_fitted(encoder or find_encoder(names[0]))
+    if not encoder and any(isinstance(leaf.recipe, FisherEncoder) for leaf, _ in stored.leaves()):
+        raise click.UsageError(advice)
+    workspace, paths = session.workspace, expand_folders([folder])
+    if not session.dry_run:
+        check_outputs(paths, reserved=[workspace.cache, session.work / "datasets.json"])
+    files = [ImageFile(str(Path(path).absolute())) for path in paths]
+    images, rows = identify_images(workspace, str(folder.resolve()), files, session.skip_unreadable)
+    features = Features.of_images(workspace, str(folder), (*names, REUSED)[0], images, stored)
+    skipped = [paths.pop(row) for row in reversed(rows)][::-1]
+    return features, paths, skipped
+
+
 @click.command()
+@click.argument(
+    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
+)
 @features_option
+@click.option(
+    "--encoder", "model", type=options.EXISTING, help="Use this model's vocabulary or network."
+)
+@click.option("--pretrained", type=options.EXISTING, multiple=True, help="That network's folder.")
 @click.option("--out", type=options.OUTPUT, help="Also write the vectors to this one HDF5 file.")
 @options.with_session
-def encode(session: Session, names: tuple[str, ...], out: Path | None) -> None:
-    """Images and the vocabulary to Fisher vectors in HDF5."""
+def encode(
+    session: Session,
+    folder: Path | None,
+    names: tuple[str, ...],
+    model: Path | None,
+    pretrained: tuple[Path, ...],
+    out: Path | None,
+) -> None:
+    """A data set's images, or a FOLDER's, to vectors in HDF5."""
     from fvpipe.cli.session import require_single
 
-    wanted = _wanted(session, names, both=out is None)
+    if model and names:
+        raise click.UsageError("--encoder already says which features: leave out --features.")
+    if pretrained and not model:
+        raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
+    encoder = fvpipe.load_model(model, pretrained=pretrained).encoder if model else None
+    wanted: list[tuple[Any, ...]] = []
+    if folder:
+        wanted.append((folder, *_folder_features(session, folder, names, encoder)))
+    for stages, features in [] if folder else _wanted(session, names, out is None, encoder):
+        dataset = stages.with_copies
+        wanted.append((dataset.title, features, dataset.paths, dataset.skipped, dataset))
     require_single(out, len(wanted))
-    session.build(step for _, features in wanted for step in features.shards)
-    for stages, features in wanted:
+    session.build(step for _, each, *_ in wanted for step in (*each.vocabulary, *each.shards))
+    for title, features, *listed in wanted:
         if out:
             from fvpipe.stages.export import write_features
 
-            write_features(stages, features, out)
+            write_features(out, features, *listed)
         n_images, n_dims = features.vectors.shape
         place = out or session.workspace.cache / "encode"
-        click.echo(f"{stages.dataset.title} {features.name}: {n_images} x {n_dims}, in {place}")
+        click.echo(f"{title} {features.name}: {n_images} x {n_dims}, in {place}")

@@ -17,7 +17,7 @@ from fvpipe.datasets.paths import IMAGE_NAME, PATH_HEADERS, path_column
 from fvpipe.datasets.splits import held_out_parts, part_named, split_columns
 from fvpipe.errors import FvpipeError, listing
 from fvpipe.files.numerals import is_number
-from fvpipe.files.records import open_hdf5, read_array
+from fvpipe.files.records import open_hdf5, read_array, require_intact
 from fvpipe.files.sheets import OTHER_FORMATS, header_key, read_sheet
 
 NAMES = {
@@ -203,6 +203,7 @@ def _open(path: Path) -> Iterator[VectorFile]:
 def open_vectors(path: Path, n_images: int | None) -> Iterator[Any]:
     """An (n_images, n_dims) matrix that is read as it is sliced, where the format allows."""
     with _open(path) as file:
+        require_intact(path)
         yield file.features(n_images)
 
 

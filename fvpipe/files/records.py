@@ -1,21 +1,30 @@
-"""Every stored file is one HDF5 record: a kind, a format version, JSON facts and arrays."""
+"""Every stored file is one HDF5 record: a kind, a format version, JSON facts and arrays.
+
+A checksum of the whole file follows the HDF5 data. HDF5's own would leave out text and attributes,
+and would split a matrix into chunks that cannot be mapped.
+"""
 
 import dataclasses
 import json
+import math
+import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO, TypeVar, get_args, get_origin, get_type_hints
 
 import h5py
 import numpy as np
 
-from fvpipe.arrays import Matrix
+from fvpipe.arrays import Matrix, slices
 from fvpipe.errors import FvpipeError
 from fvpipe.files.atomic import writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SEAL, SEAL_BYTES = b"fvpipe crc32 ", 21  # with eight hex digits, after the end of the HDF5 data
+QUICK_TO_CHECK = 20 * 10**6  # bytes
 MAX_ARRAY_BYTES = 64 * 10**9
 T = TypeVar("T")
 
@@ -45,9 +54,32 @@ def _write_array(file: h5py.File, name: str, values: Any) -> None:
             stored[start : start + len(block)] = block
             start += len(block)
     elif isinstance(values, tuple | list):
-        file.create_dataset(name, data=list(values), dtype=h5py.string_dtype())
+        texts = [text.encode(errors="surrogateescape") for text in values]  # any file's name
+        file.create_dataset(name, data=texts, dtype=h5py.string_dtype())
     else:
         file.create_dataset(name, data=values)
+
+
+def _seal(raw: BinaryIO, size: int) -> bytes:
+    """For the first `size` bytes."""
+    checksum = raw.seek(0)
+    for part in slices(size, 1 << 20):
+        checksum = zlib.crc32(raw.read(part.stop - part.start), checksum)
+    return SEAL + b"%08x" % checksum
+
+
+def _is_sealed(raw: BinaryIO, path: Path, check_up_to: float) -> bool:
+    size = raw.seek(max(raw.seek(0, os.SEEK_END) - SEAL_BYTES, 0))
+    found = raw.read()
+    if found.startswith(SEAL) and size < check_up_to and found != _seal(raw, size):
+        raise FvpipeError(f"{path} is damaged: its checksum is wrong. Copy or make it again.")
+    return found.startswith(SEAL)
+
+
+def require_intact(path: Path) -> None:
+    """Refuse a file of any size whose checksum is wrong. One that has none passes."""
+    with path.open("rb") as raw:
+        _is_sealed(raw, path, math.inf)
 
 
 def write_record(
@@ -66,6 +98,7 @@ def write_record(
             file.attrs["facts"] = json.dumps(record.facts)
             for name, values in record.arrays.items():
                 _write_array(file, name, values)
+        raw.write(_seal(raw, raw.seek(0, os.SEEK_END)))
         last_check()
 
 
@@ -85,14 +118,21 @@ def _refuse_outside_data(group: h5py.Group, path: Path, seen: set[Any]) -> None:
 
 
 @contextmanager
-def open_hdf5(path: Path) -> Iterator[h5py.File]:
-    """Open a file that may come from a stranger."""
+def open_hdf5(path: Path, check_up_to: float = QUICK_TO_CHECK) -> Iterator[h5py.File]:
+    """Open a file that may come from a stranger. One under `check_up_to` bytes is checked first."""
     try:
         # Through a Python file, HDF5 takes no lock: locks often fail on NFS, and `locking=False`
         # fails if the caller has the file open too.
-        with path.open("rb") as raw, h5py.File(raw, "r") as file:
-            _refuse_outside_data(file, path, set())
-            yield file
+        with path.open("rb") as raw:
+            sealed = _is_sealed(raw, path, check_up_to)
+            with h5py.File(raw, "r") as file:
+                _refuse_outside_data(file, path, set())
+                # Saving with another program drops the checksum. Only features are for editing.
+                kind = str(file.attrs.get("format"))
+                lost = not sealed and kind.startswith("fvpipe ") and kind != "fvpipe features"
+                if lost and file.attrs.get("format_version") in range(2, FORMAT_VERSION + 1):
+                    raise FvpipeError(f"{path} is damaged, or was changed by another program.")
+                yield file
     except FileNotFoundError as error:
         raise FvpipeError(f"{path}: no such file.") from error
     except (OSError, KeyError, RuntimeError) as error:
@@ -100,8 +140,8 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def open_record(path: Path, kind: str) -> Iterator[h5py.File]:
-    with open_hdf5(path) as file:
+def open_record(path: Path, kind: str, check: bool = True) -> Iterator[h5py.File]:
+    with open_hdf5(path, math.inf if check else 0) as file:
         if str(file.attrs.get("format")) != f"fvpipe {kind}":
             raise FvpipeError(f"{path} is not an fvpipe {kind} file.")
         version = int(file.attrs["format_version"])
@@ -114,10 +154,13 @@ def open_record(path: Path, kind: str) -> Iterator[h5py.File]:
 
 
 def read_array(stored: h5py.Dataset) -> Any:
-    return tuple(stored.asstr()[()]) if h5py.check_string_dtype(stored.dtype) else stored[()]
+    is_text = h5py.check_string_dtype(stored.dtype)
+    return tuple(stored.asstr("utf-8", "surrogateescape")[()]) if is_text else stored[()]
 
 
-def read_record(path: Path, kind: str, only: str | tuple[str, ...] = "") -> Record:
+def read_record(
+    path: Path, kind: str, only: str | tuple[str, ...] = "", check: bool = True
+) -> Record:
     """The facts, and the arrays whose names start with `only`."""
     arrays = {}
 
@@ -125,7 +168,7 @@ def read_record(path: Path, kind: str, only: str | tuple[str, ...] = "") -> Reco
         if isinstance(item, h5py.Dataset) and name.startswith(only):
             arrays[name] = read_array(item)
 
-    with open_record(path, kind) as file:
+    with open_record(path, kind, check) as file:
         if only != ():
             file.visititems(collect)
         return Record(json.loads(file.attrs["facts"]), arrays)
@@ -133,7 +176,7 @@ def read_record(path: Path, kind: str, only: str | tuple[str, ...] = "") -> Reco
 
 def map_array(path: Path, kind: str, name: str) -> Matrix:
     """A read-only view of a stored matrix, whose memory all processes share."""
-    with open_record(path, kind) as file:
+    with open_record(path, kind, check=False) as file:
         offset, shape = file[name].id.get_offset(), file[name].shape
     return np.asarray(np.memmap(path, np.float32, "r", offset, shape))
 

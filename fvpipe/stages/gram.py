@@ -29,9 +29,8 @@ def _block(stored: StoredVectors, row: int, column: int, size: int) -> Record:
 
 def _stripes(blocks: dict[str, Stored], spans: list[slice]) -> Iterator[Matrix]:
     def piece(row: int, column: int, stripe: slice) -> Matrix:
-        with open_record(
-            blocks[f"{min(row, column)} {max(row, column)}"].path, "gram-block"
-        ) as file:
+        block = blocks[f"{min(row, column)} {max(row, column)}"]
+        with open_record(block.path, block.stage, check=False) as file:
             return file["gram"][stripe] if row <= column else file["gram"][:, stripe].T
 
     for row, span in enumerate(spans):
@@ -44,10 +43,9 @@ def _assemble(blocks: dict[str, Stored], n_images: int, size: int) -> Record:
     return Record({}, {"gram": Streamed((n_images, n_images), stripes)})
 
 
-def gram_step(cache: Path, label: str, stored: StoredVectors) -> Step:
+def gram_step(cache: Path, label: str, stored: StoredVectors, n_images: int) -> Step:
     """Blocks on and above the diagonal are steps of their own, so a killed run keeps them."""
-    vectors = stored.vectors
-    spans = slices(len(vectors), BLOCK)
+    spans = slices(n_images, BLOCK)
     sizes = [span.stop - span.start for span in spans]
     blocks = {
         f"{row} {column}": Step(
@@ -65,8 +63,8 @@ def gram_step(cache: Path, label: str, stored: StoredVectors) -> Step:
         cache,
         "gram",
         label,
-        bind(_assemble, blocks=blocks, n_images=len(vectors), size=BLOCK),
-        disk=4 * len(vectors) ** 2,
-        memory=12 * STRIPE * len(vectors),
+        bind(_assemble, blocks=blocks, n_images=n_images, size=BLOCK),
+        disk=4 * n_images**2,
+        memory=12 * STRIPE * n_images,
         consumes_needs=True,
     )

@@ -1,23 +1,24 @@
 """The data sets that a work folder has been given."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from fvpipe.cache.workspace import Workspace
+from fvpipe.cache.workspace import Workspace, locked
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.load import load_dataset
 from fvpipe.datasets.manifest import built_in_manifests, read_manifest
 from fvpipe.errors import FvpipeError, nearest_hint
 from fvpipe.files.atomic import write_text
-from fvpipe.files.records import FORMAT_VERSION, NewerFormat
+from fvpipe.files.records import NewerFormat
 from fvpipe.files.sheets import read_text
 from fvpipe.settings import from_table
 
+log = logging.getLogger(__name__)
+FORMAT_VERSION = 1  # of datasets.json
 # Giving one of a pair sets the other aside.
 ALTERNATIVES = {"word_vectors": "corpus", "corpus": "word_vectors", "hierarchy": "synsets"}
 
@@ -49,8 +50,7 @@ def registrations(workspace: Workspace) -> dict[str, Registration]:
 
 def register(workspace: Workspace, entries: dict[str, Registration]) -> None:
     if not entries.items() <= registrations(workspace).items():
-        workspace.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(workspace.folder / ".datasets.lock"):
+        with locked(workspace.folder / ".datasets.lock", workspace.folder):
             merged = {k: asdict(v) for k, v in (registrations(workspace) | entries).items()}
             stored = {"format_version": FORMAT_VERSION, "datasets": merged}
             write_text(_path(workspace), json.dumps(stored, indent=2))
@@ -71,15 +71,28 @@ def _resolve(known: dict[str, Registration], given: str) -> Registration:
     )
 
 
-def _load(workspace: Workspace, entry: Registration, split: str | None) -> Dataset:
-    if entry.source in built_in_manifests():
+def _load(
+    workspace: Workspace, entry: Registration, given: dict[str, Path], split: str | None
+) -> tuple[Dataset, Registration]:
+    """With the side files `given` now, then the manifest's own, then those remembered."""
+    if built_in := entry.source in built_in_manifests():
         manifest = built_in_manifests()[entry.source]
         default_root = workspace.data / manifest.folder
     else:
         manifest, default_root = read_manifest(Path(entry.source)), Path(entry.source).parent
-    overrides: dict[str, Any] = dict(entry.side_files)
+
+    def is_declared(key: str) -> bool:
+        pair = {key, ALTERNATIVES.get(key), *(k for k, v in ALTERNATIVES.items() if v == key)}
+        return not built_in and any(getattr(manifest, each) for each in pair if each)
+
+    files: dict[str, Any] = {k: path for k, path in entry.side_files.items() if not is_declared(k)}
+    for key, path in given.items():
+        files |= {ALTERNATIVES.get(key, key): ""} | {key: str(path.resolve())}
+        if is_declared(key):
+            log.warning("%s is used this once. To keep it, name it in %s.", path, entry.source)
     root = Path(entry.root or default_root)
-    return load_dataset(replace(manifest, **overrides), root, workspace.data, split)
+    dataset = load_dataset(replace(manifest, **files), root, workspace.data, split)
+    return dataset, replace(entry, side_files={k: files[k] for k in files if not is_declared(k)})
 
 
 def open_datasets(
@@ -96,15 +109,15 @@ def open_datasets(
         raise FvpipeError(
             "--root and side information belong to one data set: name it with --dataset."
         )
-    datasets, entries = [], {}
+    datasets, entries = {}, dict[str, Registration]()
     for name in names:
         entry = _resolve(known, name)
-        files = dict(entry.side_files)
-        for key, path in (side_files or {}).items():
-            if key in ALTERNATIVES:
-                files[ALTERNATIVES[key]] = ""
-            files[key] = str(path.resolve())
-        entry = Registration(entry.source, str(root.resolve()) if root else entry.root, files)
-        datasets.append(_load(workspace, entry, split))
-        entries[datasets[-1].name] = entry
-    return datasets, entries if given or known else {}
+        entry = replace(entry, root=str(root.resolve())) if root else entry
+        dataset, entry = _load(workspace, entry, side_files or {}, split)
+        if (other := entries.setdefault(dataset.name, entry)).source != entry.source:
+            raise FvpipeError(
+                f'{other.source} and {entry.source} are both named "{dataset.name}". '
+                "Give one of them another `name`."
+            )
+        datasets[dataset.name] = dataset
+    return list(datasets.values()), entries if given or known else {}

@@ -21,9 +21,9 @@ from fvpipe.datasets.word_vectors import read_word_vectors
 from fvpipe.embeddings import characters, codes, words
 from fvpipe.embeddings.hierarchy import ancestor_codes
 from fvpipe.errors import MissingInput, import_extra, require_extra
+from fvpipe.pretrained import Pretrained
 from fvpipe.stages.embed import Request, Source, Variant
 from fvpipe.stages.encode import BACKBONE_MEMORY, StoredEncoder
-from fvpipe.stages.stages import model_key
 
 
 def _attributes(request: Request) -> dict[str, Variant]:
@@ -95,7 +95,7 @@ def _text(request: Request) -> dict[str, Variant]:
     key, manifest = _descriptions_key(request), request.manifest
     require_extra("transformers", "deep")
     compute = partial(_encode_text, manifest.descriptions, request.classes, manifest.sentence_model)
-    inputs = [key, model_key(request.stages.workspace, manifest.sentence_model)]
+    inputs = [key, Pretrained(manifest.sentence_model).pinned()]
     return {"": Variant(inputs, compute, memory=BACKBONE_MEMORY)}
 
 
@@ -116,7 +116,7 @@ def _synthesis(request: Request) -> dict[str, Variant]:
     compute = partial(_synthesise, features.encoder, request.classes)
     return {
         name: Variant(
-            [features.encoder_key, name], partial(compute, draw), features.size, features.vocabulary
+            [features.encoder, name], partial(compute, draw), features.size, features.vocabulary
         )
         for name, draw in styles.items()
     }

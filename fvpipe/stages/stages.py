@@ -1,81 +1,57 @@
 """The steps that take one data set from images to vectors and their Gram matrix."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-from fvpipe.cache.contents import content_digest
-from fvpipe.cache.step import Step, digest
+import numpy as np
+
+from fvpipe.arrays import Indices
+from fvpipe.cache.step import Later, Step, digest
 from fvpipe.cache.workspace import Workspace
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.load import split_dataset
 from fvpipe.datasets.vectors import vector_size
 from fvpipe.encoders.base import Encoder
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe
-from fvpipe.encoders.network import Network
+from fvpipe.encoders.joined import Joined
 from fvpipe.encoders.recipes import find_encoder
-from fvpipe.errors import FvpipeError, MissingInput, require_extra
-from fvpipe.stages.encode import StoredEncoder, encode_steps, import_step
-from fvpipe.stages.gram import gram_step
-from fvpipe.stages.images import Shard, cut_shards, identify_images
-from fvpipe.stages.vectors import ShardedVectors, StoredVectors
+from fvpipe.errors import FvpipeError, MissingInput
+from fvpipe.stages.encode import StoredEncoder
+from fvpipe.stages.features import Features
+from fvpipe.stages.given import equal_vectors, import_step
+from fvpipe.stages.images import identify_images
+from fvpipe.stages.twins import equal_rows, without_twins
+from fvpipe.stages.vectors import Part
 from fvpipe.stages.vocabulary import extract_steps, fit_steps
 
 GIVEN = "given"  # the name of features from elsewhere
-
-
-@dataclass(frozen=True)
-class Features:
-    """One recipe's steps on one data set."""
-
-    name: str
-    size: int
-    shards: list[Step]
-    encoder: StoredEncoder | None = None  # None for given vectors
-
-    @property
-    def recipe(self) -> Encoder | None:
-        return self.encoder.recipe if self.encoder else None
-
-    @property
-    def vocabulary(self) -> list[Step]:
-        return list(self.encoder.vocabulary) if self.encoder else []
-
-    @cached_property
-    def encoder_key(self) -> str:
-        return digest(self.encoder) if self.encoder else ""
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.shards)
-
-    def stored(self, gram: bool = False) -> StoredVectors:
-        """An argument that needs the Gram matrix or the shards, with the same key either way."""
-        counts = [step.units for step in self.shards]
-        if gram:
-            return StoredVectors(self.key, [s.file for s in self.shards], counts, self.gram)
-        return StoredVectors(self.key, self.shards, counts)
-
-    @cached_property
-    def vectors(self) -> ShardedVectors:
-        return self.stored().vectors
-
-    @cached_property
-    def gram(self) -> Step:
-        return gram_step(self.shards[0].cache, self.shards[0].label, self.stored())
+REUSED = "reused"  # and of those from a model's encoder
 
 
 class Stages:
+    """`dataset` is what is trained on and tested. `with_copies` also has every image's copies."""
+
     def __init__(
         self, workspace: Workspace, dataset: Dataset, skip_unreadable: bool = False
     ) -> None:
-        self.workspace, self.dataset = workspace, dataset
-        self._skip_unreadable = skip_unreadable
-        self._features: dict[str, Features] = {}
+        self.workspace, self._skip_unreadable = workspace, skip_unreadable
+        self._features: dict[Any, Features] = {}
         if given := dataset.manifest.vectors:
-            self._identities = [workspace.file(given).digest]
+            self._file, groups = workspace.file(given), []
+            if dataset.split_origin != "published":
+                find = partial(equal_vectors, n_images=len(dataset.paths))
+                (groups,) = workspace.inspect(given, [given], find)
+                if isinstance(groups, FvpipeError):
+                    raise groups
         else:
-            self.dataset, self._identities = identify_images(workspace, dataset, skip_unreadable)
+            files = dataset.image_files(range(len(dataset.paths)))
+            group = f"{dataset.name} {dataset.folder}"
+            self._images, skipped = identify_images(workspace, group, files, skip_unreadable)
+            dataset = dataset.without(skipped) if skipped else dataset
+            groups = equal_rows(self._images.identities)
+        self.with_copies = dataset
+        self.dataset, self._rows, self.twins = without_twins(dataset, groups)
 
     def on_split(self, split: str) -> "Stages":
         dataset = split_dataset(self.dataset.manifest, self.dataset.listing, split)
@@ -84,59 +60,77 @@ class Stages:
     @cached_property
     def fingerprint(self) -> str:
         """Of the images' content, the labels and the split."""
-        return digest([self._identities, self.dataset.labelling.fingerprint])[:16]
+        if self.dataset.manifest.vectors:
+            identities = [self._file.digest]
+        else:
+            identities = self._images.take(self._rows).identities
+        return digest([identities, self.dataset.labelling.fingerprint])[:16]
 
-    @cached_property
-    def _all_shards(self) -> list[Shard]:
-        return cut_shards(self.dataset, self._identities, range(len(self._identities)))
-
-    def extract(self, recipe: FisherRecipe, *, everything: bool = False) -> list[Step]:
+    def extract(
+        self, recipe: FisherRecipe, *, everything: bool = False, training: Indices | None = None
+    ) -> list[Step]:
         """A sample from the images that the vocabulary may see, or all of every image."""
-        shards, keep = self._all_shards, 0
+        images, keep = self._images, 0
         if not everything:
-            rows = self.dataset.labelling.always_training
+            rows = self.dataset.labelling.always_training if training is None else training
             if not len(rows):
                 raise FvpipeError(f'"{self.dataset.name}" has no training image of a seen class.')
-            shards = cut_shards(self.dataset, self._identities, rows)
+            images = images.take(self._rows[row] for row in rows)
             keep = recipe.patches_per_image(len(rows))
-        return extract_steps(self.workspace.cache, self.dataset.name, shards, recipe.patches, keep)
+        cache, name = self.workspace.cache, self.dataset.name
+        return extract_steps(cache, name, images.shards(), recipe.patches, keep)
 
-    def _from_file(self, name: str) -> Features:
-        dataset = self.dataset
+    def _from_file(self, name: str, rows: list[int]) -> Features:
+        dataset, cache = self.with_copies, self.workspace.cache
         if name != GIVEN:
             raise MissingInput(
                 f'"{dataset.name}" has given vectors, so no "{name}" features. Leave out '
-                "--features, or remove `vectors` from its manifest."
+                "--features and --encoder, or remove `vectors` from its manifest."
             )
-        path, n_images = Path(dataset.manifest.vectors), len(dataset.paths)
-        shape = (n_images, vector_size(path, n_images))
-        label = f"{dataset.name} {name}"
-        step = import_step(self.workspace.cache, label, self.workspace.file(path), shape)
-        return Features(name, shape[1], [step])
+        label, n_images = f"{dataset.name} {name}", len(dataset.paths)
+        size = vector_size(Path(dataset.manifest.vectors), n_images)
+        step = import_step(cache, label, self._file, (n_images, size))
+        part = Part([step], np.column_stack([np.zeros_like(rows), rows]))
+        key = digest([step, part.places])
+        return Features(cache, name, label, len(rows), size, key, Later(lambda: [part]))
 
-    def _from_images(self, name: str) -> Features:
-        cache, label = self.workspace.cache, f"{self.dataset.name} {name}"
-        recipe = find_encoder(name, self.dataset.manifest.features)
-        vocabulary = []
+    def _to_fit(self, recipe: Encoder, label: str, training: Indices | None) -> StoredEncoder:
+        if isinstance(recipe, Joined):
+            parts = [self._to_fit(part, label, training) for part in recipe.parts]
+            return StoredEncoder(recipe, parts=parts)
         if isinstance(recipe, FisherEncoder):
-            vocabulary = fit_steps(cache, label, self.extract(recipe.recipe), recipe.recipe)
-        key = ""
-        if isinstance(recipe, Network):
-            require_extra("transformers", "deep")
-            recipe = recipe.pinned()
-        encoder = StoredEncoder(recipe, vocabulary, key)
-        shards = encode_steps(cache, label, self._all_shards, encoder)
-        return Features(name, recipe.size, shards, encoder)
+            samples = self.extract(recipe.recipe, training=training)
+            steps = fit_steps(self.workspace.cache, label, samples, recipe.recipe)
+            return StoredEncoder(recipe, steps)
+        return StoredEncoder(recipe)
 
-    def features(self, name: str | None = None) -> Features:
-        name = name or self.dataset.manifest.default_features
-        if name not in self._features:
-            make = self._from_file if self.dataset.manifest.vectors else self._from_images
-            self._features[name] = make(name)
-        return self._features[name]
+    def features(
+        self,
+        name: str | None = None,
+        *,
+        training: Indices | None = None,
+        encoder: Encoder | None = None,
+        copies: bool = False,
+    ) -> Features:
+        """A row for each image of `dataset`, or with `copies`, of `with_copies`.
 
-
-def model_key(workspace: Workspace, name: str) -> str:
-    """A pretrained model in a folder counts by its content, and one on the hub by its name."""
-    files = sorted(str(file) for file in Path(name).glob("*") if file.is_file())
-    return digest(list(map(str, workspace.inspect(name, files, content_digest))) or name)
+        The vocabulary sees only the `training` rows: by default, those that no protocol tests on.
+        A fitted `encoder` is used as it is, and `name` then only labels it.
+        """
+        manifest, owner = self.dataset.manifest, self.dataset.name
+        name = name or (REUSED if encoder else manifest.default_features)
+        stored = StoredEncoder.of_fitted(encoder) if encoder else None
+        key = (name, digest([training, stored]), copies)
+        if key not in self._features:
+            rows = list(range(len(self.with_copies.paths))) if copies else self._rows
+            if manifest.vectors:
+                self._features[key] = self._from_file(REUSED if encoder else name, rows)
+            else:
+                if not stored:
+                    recipe = find_encoder(name, manifest.features).pinned()
+                    stored = self._to_fit(recipe, f"{owner} {name}", training)
+                images = self._images.take(rows)
+                self._features[key] = Features.of_images(
+                    self.workspace, owner, name, images, stored
+                )
+        return self._features[key]

@@ -10,27 +10,28 @@ import numpy as np
 from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, Vocabulary, fit_vocabulary
-from fvpipe.files.images import ImageFile, read_image
+from fvpipe.files.images import read_image
 from fvpipe.files.records import Record, from_arrays, to_arrays
-from fvpipe.stages.images import Shard
+from fvpipe.stages.images import Images
 from fvpipe.threads import map_on_cores
 
 IMAGE_MEMORY = 300 * 10**6  # decoding a 24-megapixel photograph
 
 
-def _extract(images: Shard, patches: Patches, keep: int) -> Record:
-    def sample(image: tuple[ImageFile, str]) -> Descriptors:
-        file, identity = image
-        return describe(read_image(file), patches, keep, seed=int(identity, 16))
+def _extract(images: Images, patches: Patches, keep: int) -> Record:
+    def sample(row: int) -> Descriptors:
+        with images.take([row]).unchanged() as (file,):
+            picture = read_image(file)
+        return describe(picture, patches, keep, seed=int(images.identities[row], 16))
 
-    parts = map_on_cores(sample, zip(images.files, images.identities, strict=True))
+    parts = map_on_cores(sample, range(len(images)))
     counts = np.array([len(part.centres) for part in parts])
     arrays = to_arrays(Descriptors.join(parts)) | {"counts": counts}
     return Record({}, arrays | {"images": images.identities})
 
 
 def extract_steps(
-    cache: Path, name: str, shards: Sequence[Shard], patches: Patches, keep: int
+    cache: Path, name: str, shards: Sequence[Images], patches: Patches, keep: int
 ) -> list[Step]:
     """`keep` descriptors of each image, or all of them if it is 0."""
     per_image = 4 * sum(patches.channels.values()) * (keep or 2 * patches.max_pixels // 16)
@@ -40,9 +41,9 @@ def extract_steps(
             "extract",
             name,
             partial(_extract, images=shard, patches=patches, keep=keep),
-            disk=per_image * len(shard.files),
-            memory=IMAGE_MEMORY + 2 * per_image * len(shard.files),
-            units=len(shard.files),
+            disk=per_image * len(shard),
+            memory=IMAGE_MEMORY + 2 * per_image * len(shard),
+            units=len(shard),
         )
         for shard in shards
     ]

@@ -1,15 +1,27 @@
+import errno
 import os
 import shutil
+from pathlib import Path
 
 import h5py
 import pytest
+from PIL import Image, ImageOps
 
 from bench.kills import cache_contents
+from fvpipe.cache import checks
 from fvpipe.cache.resources import cgroup_limits, parse_size
-from fvpipe.cache.workspace import Workspace
+from fvpipe.cache.workspace import Workspace, progress_bar
 from fvpipe.stages import gram
 
+FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
 EVERYTHING = {"extract", "fit", "encode", "gram", "train"}
+
+
+def retouch(path):
+    """Another picture under the same name and modification time."""
+    before = path.stat()
+    ImageOps.mirror(Image.open(path)).save(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def test_a_new_step_size_reruns_only_training(pets):
@@ -25,10 +37,10 @@ def test_touching_or_moving_images_recomputes_nothing(pets):
 
 
 def test_replacing_an_image_redoes_what_depends_on_it(pets):
-    shutil.copy2(pets.images[1], pets.images[0])
+    retouch(pets.images[0])
     assert pets.stages_redone_by("train") == {"encode", "gram", "train"}
     for path in pets.images[10:20]:
-        shutil.copy2(pets.images[30], path)
+        retouch(path)
     assert pets.stages_redone_by("train") == EVERYTHING
 
 
@@ -39,12 +51,14 @@ def test_attribute_rows_in_another_order_change_nothing(pets):
 
 
 @pytest.mark.parametrize("stage", ["extract", "fit", "encode", "embed", "train"])
-def test_a_truncated_file_alone_is_redone(pets, stage):
+def test_a_truncated_or_flipped_file_alone_is_redone(pets, stage):
     expected, path = cache_contents(pets.work), min(pets.work.glob(f"cache/{stage}/*.h5"))
-    os.truncate(path, path.stat().st_size - 100)
-    before = pets.stored()
-    pets.run(stage, *([] if stage == "embed" else ["--features", "64k"]))
-    assert len(pets.stored() - before) == 1 and cache_contents(pets.work) == expected
+    whole = path.read_bytes()
+    for damaged in (whole[:-100], whole[:-100] + bytes([whole[-100] ^ 1]) + whole[-99:]):
+        path.write_bytes(damaged)
+        before = pets.stored()
+        pets.run(stage, *([] if stage == "embed" else ["--features", "64k"]))
+        assert len(pets.stored() - before) == 1 and cache_contents(pets.work) == expected
 
 
 def test_encoding_4k_and_64k_together_equals_encoding_each(pets, cli):
@@ -79,7 +93,7 @@ def test_status_says_what_would_run_and_why_without_running_it(pets):
     before = pets.stored()
     assert "would compute nothing" in pets.run("status").stdout
     assert "settings changed" in pets.run("status", "train", "--set", "rate=0.5").stdout
-    shutil.copy(pets.images[1], pets.images[0])
+    retouch(pets.images[0])
     report = pets.run("status").stdout
     assert "images changed" in report and "Memory: about" in report and "Disk: about" in report
     assert "never made" in pets.run("status", "report", "--table", "1").stdout
@@ -117,3 +131,39 @@ def test_cgroup_limits_come_from_every_ancestor(tmp_path):
     (tmp_path / "cgroup").write_text("0::/job/step\n4:memory:/old\n3:cpu:/other\n")
     assert cgroup_limits(tmp_path / "cgroup", tmp_path) == [4000, 3000]
     assert (parse_size("1.5 GB"), parse_size("2GiB")) == (1.5e9, 2**31)
+
+
+def test_a_file_that_decays_untouched_is_found_the_next_day(given, monkeypatch):
+    monkeypatch.setattr(checks, "stamp", lambda path: [path.exists()])
+    given.train()
+    (path,) = given.work.glob("cache/embed/*.h5")
+    path.write_bytes(path.read_bytes().replace(b"c00003", b"c00002"))
+    assert given.stages_redone_by("embed", "--embedding", "attributes") == set()
+    monkeypatch.setattr(checks, "TRUSTED_SECONDS", 0)
+    assert given.stages_redone_by("embed", "--embedding", "attributes") == {"embed"}
+
+
+def test_clean_unused_frees_only_what_no_step_can_ask_for(given, cli, monkeypatch):
+    given.train()
+    before = given.stored()
+    shutil.copy(FORMAT_1 / "encode.h5", given.work / "cache" / "encode" / f"{'0' * 32}.h5")
+    cli("clean", "--unused", "--work", given.work)
+    assert given.stored() == before
+    monkeypatch.setattr(gram, "VERSION", 99, raising=False)
+    cli("clean", "--unused", "--work", given.work)
+    assert [stage for stage, *_ in before - given.stored()] == ["gram"]
+
+
+def test_a_mount_without_locks_works_with_a_warning(given, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    result = given.run("train", "--json")
+    assert f"{given.work} cannot be locked" in result.stderr and "accuracy" in result.stdout
+
+
+def test_a_log_gets_no_progress_bar(capsys):
+    with progress_bar("encode", 10, delay=0) as progress:
+        progress.update(10)
+    assert capsys.readouterr().err == ""

@@ -213,3 +213,9 @@ def test_a_task_reuses_freed_memory_even_with_dasks_allocator_setting(monkeypatc
 def test_help_imports_nothing_heavy():
     code = "import sys, fvpipe.cli; print({'numpy', 'h5py', 'cv2', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_work_in_the_callers_process_leaves_its_allocator_alone(monkeypatch):
+    monkeypatch.setattr("fvpipe.cache.workers.keep_freed_memory", pytest.fail)
+    with Workers(1) as workers:
+        assert list(workers.run([os.getpid])) == [(0, os.getpid())]

@@ -7,7 +7,7 @@ import pytest
 
 from fvpipe import FvpipeError, load_model
 from fvpipe.files import sheets
-from fvpipe.files.records import open_hdf5, read_record
+from fvpipe.files.records import Record, open_hdf5, read_record, write_record
 
 VERSION_1 = Path(__file__).parents[1] / "formats" / "1"
 ARRAYS = {
@@ -35,9 +35,9 @@ def test_a_version_1_model_predicts_as_it_did():
 def test_a_newer_version_is_refused_by_name_and_never_overwritten(pets):
     (path,) = pets.work.glob("cache/train/*.h5")
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     before, message = pets.stored(), pets.error("train")
-    assert f"{path} has train format version 2" in message and pets.stored() == before
+    assert f"{path} has train format version 3" in message and pets.stored() == before
 
 
 @pytest.mark.parametrize("way", ["link", "external", "virtual"])
@@ -76,3 +76,25 @@ def test_an_oversized_table_is_refused_unread(tmp_path):
         file.truncate(sheets.MAX_BYTES + 1)
     with pytest.raises(FvpipeError, match="limit for a table"):
         sheets.read_sheet(tmp_path / "a.csv")
+
+
+def test_any_flipped_bit_is_called_damage(tmp_path):
+    path = tmp_path / "a.h5"
+    write_record(path, "model", Record({"a": 1}, {"w": np.ones(9), "names": ["x", "y"]}))
+    whole = path.read_bytes()
+    for place in [*range(0, len(whole), 61), *range(len(whole) - 25, len(whole))]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        with pytest.raises(FvpipeError, match="damaged"):
+            read_record(path, "model")
+
+
+def test_a_flipped_bit_in_a_model_or_in_exported_features_is_refused(given, cli):
+    model, vectors = given.folder / "m.h5", given.folder / "v.h5"
+    given.run("train", "--out", model)
+    given.run("encode", "--out", vectors)
+    cli("predict", model, vectors)
+    for path in (vectors, model):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 1
+        path.write_bytes(content)
+        assert f"{path} is damaged" in cli("predict", model, vectors, fails=True).stderr
