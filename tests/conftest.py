@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,6 +87,26 @@ class Project:
 @pytest.fixture
 def cli():
     return run
+
+
+@pytest.fixture
+def latex():
+    """Compiles a body in an `article`, checks that all of it fits, and returns the log."""
+
+    def compile_in(folder, body, preamble=r"\usepackage{graphicx}"):
+        if not shutil.which("pdflatex"):
+            pytest.skip("needs pdflatex")
+        text = rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}"
+        (folder / "paper.tex").write_text(text)
+        for _ in range(2):  # the second resolves references
+            command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
+            ended = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        log = ended.stdout.decode(errors="replace").replace("\n", "")
+        assert ended.returncode == 0, log
+        assert not any(word in log for word in ("Overfull", "too large", "undefined")), log
+        return log
+
+    return compile_in
 
 
 @pytest.fixture(scope="session")

@@ -86,7 +86,7 @@ class Command(click.Command):
                 if kind.in_work and not ctx.params[name]:
                     ctx.params[name] = ctx.params["work"] / kind.in_work
                 for path in _paths(ctx.params[name]):
-                    yield Output(parameter.opts[0], path, kind.patterns)
+                    yield Output(parameter.opts[0], path, kind.names(ctx.params))
 
     def invoke(self, ctx: click.Context) -> Any:
         outputs = Outputs(list(self._outputs(ctx)), ctx.params.pop("force", False))

@@ -20,6 +20,10 @@ class OutputPath(click.Path):
         super().__init__(file_okay=not patterns, dir_okay=bool(patterns), path_type=Path)
         self.patterns, self.in_work = patterns, in_work
 
+    def names(self, params: dict[str, Any]) -> tuple[str, ...]:
+        """The patterns. Override this where the command's other options decide what it writes."""
+        return self.patterns
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(os.fsdecode(super().convert(value, param, ctx)))
         # Write through a link, as a shell does. A link to a device is refused under its own name.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,14 +12,25 @@ from fvpipe.cli import options
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
+    from fvpipe.report.grid import Exhibit
 
 log = logging.getLogger(__name__)
-REPORT_FOLDER = options.OutputPath(
-    *(f"table[1-8].{suffix}" for suffix in ("csv", "md", "tex")),
-    *(f"figure[3-6].{suffix}" for suffix in ("csv", "md", "tex", "png", "pdf")),
-    *("conclusions.md", "runs.json", "index.html"),
-    in_work="report",
-)
+
+
+def _exhibits(tables: tuple[int, ...], figures: tuple[int, ...], everything: bool) -> list[Exhibit]:
+    from fvpipe.report.grid import select_exhibits
+
+    names = [f"table{number}" for number in tables] + [f"figure{number}" for number in figures]
+    return select_exhibits(names, everything)
+
+
+class _ReportFolder(options.OutputPath):
+    def names(self, params: dict[str, Any]) -> tuple[str, ...]:
+        exhibits = _exhibits(params["tables"], params["figures"], params["everything"])
+        return (*self.patterns, *(name for exhibit in exhibits for name in exhibit.files))
+
+
+REPORT_FOLDER = _ReportFolder("index.html", "conclusions.md", "runs.json", in_work="report")
 
 
 @click.command()
@@ -44,18 +55,16 @@ def report(
     out: Path,
 ) -> None:
     """Results to Tables 1-6 and Figures 3-6, beside the paper's own."""
-    from fvpipe.report.grid import select_exhibits
     from fvpipe.report.planning import Planner
     from fvpipe.report.results import collect
-    from fvpipe.report.tables import terminal_report
+    from fvpipe.report.summary import terminal_report
     from fvpipe.report.writing import write_report
 
-    names = [f"table{number}" for number in tables] + [f"figure{number}" for number in figures]
-    exhibits = select_exhibits(names, everything)
+    exhibits = _exhibits(tables, figures, everything)
     planner = Planner(session.stages(), seeds, repeats, features)
     cells = planner.plan(exhibits)
     session.build(step for cell in cells for step in cell.steps)
-    results = collect(exhibits, cells, seeds)
+    results = collect(exhibits, cells, features)
     click.echo(terminal_report(results))
     page = write_report(results, out)
     log.info("Wrote %s.", page)

@@ -1,65 +1,155 @@
-"""The paper's conclusions, judged from our numbers."""
+"""The paper's claims (manifests/conclusions.toml), judged from our numbers."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
+from string import Template
 
-from fvpipe.report.results import Cell, Results
+from fvpipe.report.cells import Cell, DataSet, Results, Table, features_title
+from fvpipe.report.tables import renamed
 from fvpipe.settings import from_table, shipped
 
 ALIKE = 2.4  # points: the largest gap between cells of the paper that should be equal
+OUTCOMES = FAILS, UNCLEAR, HOLDS = ("fails", "within noise", "holds")
 RULE = (
-    "The gap is that of the least favourable pair of cells. Noise is two standard errors: of the "
-    "seeds, or of a mean over that many test images, whichever is larger. Alike means within "
-    f"{ALIKE} points, the most that the paper's own cells differ where they should be equal."
+    "A claim is judged by the comparison that favours it least. The gap is the first figure of "
+    "that comparison less the second. Noise is two standard errors: of the runs, or of a mean over "
+    "that many test images, whichever is larger. That one figure is higher holds if the gap is "
+    "above the noise, and fails if it is as far below zero. That figures are alike, or close, "
+    f"holds if the gap is within {ALIKE} points (the most that the paper's own cells differ "
+    "where they should be equal) or the margin that the claim names, and fails if it misses that "
+    "by more than the noise."
 )
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class Claim:
+    section: str
     text: str
-    exhibit: str
-    pairs: tuple[tuple[str, ...], ...]
-    alike: bool = False
+    exhibit: str = ""
+    higher: tuple[str, ...] = ()
+    lower: tuple[str, ...] = ()
+    alike: tuple[str, ...] = ()
+    margin: float | None = None
+    measure: str = "mean"
+    each: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    only: str = ""
+    features: str = ""
+    unjudged: str = ""
+
+    def cases(self) -> Iterator["Claim"]:
+        """The claim with each combination of `each` written into its cells."""
+        for values in product(*self.each.values()):
+            words = dict(zip(self.each, values, strict=True))
+            higher, lower, alike = (
+                tuple(Template(address).substitute(words) for address in group)
+                for group in (self.higher, self.lower, self.alike)
+            )
+            yield replace(self, higher=higher, lower=lower, alike=alike, each={})
 
 
 @dataclass(frozen=True)
 class Verdict:
-    dataset: str
-    conclusion: Conclusion
-    outcome: str  # holds, fails or within noise
-    gap: float
-    noise: float
+    dataset: DataSet
+    claim: Claim
+    outcome: str = ""  # empty if it is not judged
+    gap: float = 0
+    noise: float = 0
+    basis: str = ""  # the deciding comparison, or why there is none
+    features: str = ""
 
 
-def _gap_and_noise(first: Cell, second: Cell) -> tuple[float, float]:
-    assert first.mean is not None and second.mean is not None
+def claims() -> list[Claim]:
+    return [from_table(Claim, each, "claim") for each in shipped("conclusions")["claims"]]
+
+
+def outcome(gap: float, noise: float, margin: float | None = None) -> str:
+    """With a `margin`, the claim is only that the gap is not further below zero than that."""
+    room = round(gap + (margin or 0), 6)
+    holds = room > noise if margin is None else room >= 0
+    return HOLDS if holds else FAILS if room < -noise else UNCLEAR
+
+
+def _mean(cell: Cell) -> float:
+    assert cell.mean is not None
+    return cell.mean
+
+
+def _noise(first: Cell, second: Cell) -> float:
     variance = sum((cell.spread or 0) ** 2 / len(cell.values) for cell in (first, second))
-    record = first.records[0]
-    binomial = math.sqrt(abs(first.mean * (100 - first.mean)) / record["n_test"])
-    sampling = record.get(f"{first.plan.metric}_se", binomial)
-    return first.mean - second.mean, 2 * max(math.sqrt(variance), sampling)
+    return 2 * max(math.sqrt(variance), first.error)
 
 
-def outcome(gap: float, noise: float, alike: bool) -> str:
-    if alike:
-        holds, fails = abs(gap) <= ALIKE, abs(gap) > ALIKE + noise
-    else:
-        holds, fails = gap > noise, gap < -noise
-    return "holds" if holds else "fails" if fails else "within noise"
+def _comparisons(case: Claim, cells: dict[str, Cell]) -> Iterator[tuple[float, float, str]]:
+    """Each one's gap, noise and description. A gap below zero speaks against the claim."""
+    higher, lower, alike = ([cells[a] for a in g] for g in (case.higher, case.lower, case.alike))
+    if case.measure == "range":
+        wide, narrow = (sorted(group, key=_mean) for group in (higher, lower))
+        spans = [_mean(group[-1]) - _mean(group[0]) for group in (wide, narrow)]
+        noise = math.hypot(_noise(wide[-1], wide[0]), _noise(narrow[-1], narrow[0]))
+        places = f"at {wide[0].column}, against {spans[1]:.1f} at {narrow[0].column}"
+        yield spans[0] - spans[1], noise, f"a range of {spans[0]:.1f} {places}"
+        return
+    for a, b in [*product(higher, lower), *(sorted(p, key=_mean) for p in combinations(alike, 2))]:
+        names = f"{_name(a)} against {_name(b)}"
+        if case.measure == "mean":
+            yield _mean(a) - _mean(b), _noise(a, b), names
+        elif a.spread is not None and b.spread is not None:
+            # The standard error of a standard deviation, for normal values.
+            errors = ((cell.spread or 0) / math.sqrt(2 * len(cell.values) - 2) for cell in (a, b))
+            yield a.spread - b.spread, 2 * math.hypot(*errors), f"the deviation of {names}"
+
+
+def _name(cell: Cell) -> str:
+    labels = (renamed(label, cell.features) for label in (*cell.row, cell.column))
+    return f"“{', '.join(labels)}”"
+
+
+def _addressed(table: Table, dataset: DataSet) -> dict[str, Cell]:
+    """The measured cells, also as "ROW | last" and as "CELL at chance"."""
+    measured = [cell for cell in table.cells_of(dataset).values() if cell.values]
+    cells = {cell.address: cell for cell in measured}
+    for cell in measured:
+        cells[replace(cell, column="last").address] = cell
+        if cell.chance is not None:
+            guess = replace(cell, row=(), column="chance", values=(cell.chance,))
+            cells[f"{cell.address} at chance"] = guess
+    return cells
+
+
+def _judge(claim: Claim, table: Table, dataset: DataSet) -> Verdict:
+    unjudged = Verdict(dataset, claim)
+    if claim.only not in ("", dataset.paper):
+        return replace(unjudged, basis=f"The paper says this of {claim.only} only.")
+    if claim.features not in ("", dataset.features):
+        return replace(unjudged, basis="It needs both of the paper's sizes of Fisher vector.")
+    cells, margin = _addressed(table, dataset), claim.margin
+    if claim.alike and margin is None:
+        margin = ALIKE
+    found: list[tuple[float, float, str]] = []
+    used: dict[str, None] = {}
+    for case in claim.cases():
+        if set(addresses := (*case.higher, *case.lower, *case.alike)) <= cells.keys():
+            found += _comparisons(case, cells)
+            used |= dict.fromkeys(features_title(cells[a].features) for a in addresses)
+    if not found:
+        why = "It needs two or more runs." if used else "A cell that it needs is missing."
+        return replace(unjudged, basis=why)
+    gap, noise, basis = min(
+        found, key=lambda c: (OUTCOMES.index(outcome(c[0], c[1], margin)), c[0])
+    )
+    return Verdict(dataset, claim, outcome(gap, noise, margin), gap, noise, basis, ", ".join(used))
 
 
 def judge(results: Results) -> list[Verdict]:
-    """A conclusion whose cells are not all in the report is left out."""
-    cells = {(c.dataset, c.plan.exhibit, c.address): c for c in results.cells if c.values}
-    conclusions = [
-        from_table(Conclusion, t, "conclusion") for t in shipped("conclusions")["conclusions"]
+    """A verdict on each data set for each claim about the tables at hand."""
+    tables = {table.exhibit.name: table for table in results.tables}
+    verdicts = [
+        _judge(claim, tables[claim.exhibit], dataset)
+        for claim in claims()
+        if claim.exhibit in tables
+        for dataset in tables[claim.exhibit].measured.datasets
     ]
-    verdicts = []
-    for dataset in dict.fromkeys(cell.dataset for cell in results.cells):
-        for each in conclusions:
-            keys = [[(dataset, each.exhibit, address) for address in pair] for pair in each.pairs]
-            if all(key in cells for pair in keys for key in pair):
-                gaps = [_gap_and_noise(*(cells[key] for key in pair)) for pair in keys]
-                gap, noise = max(gaps, key=lambda pair: abs(pair[0])) if each.alike else min(gaps)
-                verdicts.append(Verdict(dataset, each, outcome(gap, noise, each.alike), gap, noise))
-    return verdicts
+    names = [dataset.name for dataset in results.datasets]
+    return sorted(verdicts, key=lambda verdict: names.index(verdict.dataset.name))

@@ -21,10 +21,17 @@ class Exhibit:
     columns: tuple[dict[str, Any], ...] = ()
     x: tuple[Any, ...] = ()
     x_label: str = ""
+    headlines: dict[str, str] = field(default_factory=dict)
+    on_published: dict[str, str] = field(default_factory=dict)
 
     @property
-    def heading(self) -> str:
-        return f"{self.name[:-1].capitalize()} {self.name[-1]}. {self.title}"
+    def number(self) -> str:
+        return f"{self.name[:-1].capitalize()} {self.name[-1]}"
+
+    @property
+    def files(self) -> list[str]:
+        pictures = () if self.kind == "table" else ("png", "pdf")
+        return [f"{self.name}.{suffix}" for suffix in ("csv", "md", "tex", *pictures)]
 
     def cells(self) -> list[tuple[tuple[str, ...], str, dict[str, Any]]]:
         """Each cell's row labels, column label and options."""

@@ -1,39 +1,24 @@
-"""What was run: the data, the settings that validation chose, versions and time."""
+"""runs.json: what was run, and enough of each table to keep it on the page of a later command."""
 
+import json
 import platform
+from dataclasses import asdict
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fvpipe import __version__
-from fvpipe.experiments.experiment import Experiment
-from fvpipe.report.results import Results
+from fvpipe.report.cells import Measured, Results, Table
+from fvpipe.report.grid import select_exhibits
+from fvpipe.settings import from_table
 
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "pillow", "h5py")
-
-
-def _describe(experiment: Experiment) -> dict[str, Any]:
-    dataset = experiment.dataset
-    return {
-        "title": dataset.title,
-        "split": dataset.split,
-        "images": len(dataset.paths),
-        "classes": len(dataset.classes),
-        "unseen": int(dataset.labelling.unseen.sum()),
-        "skipped": list(dataset.skipped),
-        "fingerprint": experiment.stages.fingerprint,
-    }
 
 
 def provenance(results: Results) -> dict[str, Any]:
     import cv2
 
-    runs: dict[str, dict[str, Any]] = {}
-    for cell in results.cells:
-        for record in cell.records:
-            run = runs.setdefault(record["key"], record | {"cells": []})
-            run["cells"].append(f"{cell.plan.exhibit}: {cell.address}")
-    experiments = dict.fromkeys(cell.plan.experiment for cell in results.cells)
     versions = {
         "fvpipe": __version__,
         "Python": platform.python_version(),
@@ -42,7 +27,29 @@ def provenance(results: Results) -> dict[str, Any]:
     return {
         "date": date.today().isoformat(),
         "versions": versions | {name: version(name) for name in LIBRARIES},
-        "datasets": [_describe(experiment) for experiment in experiments],
-        "seconds": sum(run["seconds"] for run in runs.values()),
-        "runs": list(runs.values()),
+        "datasets": [asdict(dataset) for dataset in results.datasets],
+        "seconds": sum(run["seconds"] for run in results.runs),
+        "runs": results.runs,
+        "exhibits": {table.exhibit.name: asdict(table.measured) for table in results.tables},
     }
+
+
+def with_earlier(results: Results, folder: Path) -> Results:
+    """With the tables that earlier commands left in `folder`, while their files are there."""
+    fresh, declared = {t.exhibit.name: t for t in results.tables}, select_exhibits([], True)
+    runs = {(run["dataset"], run["key"]): dict(run) for run in results.runs}
+    try:
+        stored = json.loads((folder / "runs.json").read_bytes())
+        kept = {
+            e.name: Table(e, from_table(Measured, stored["exhibits"][e.name], e.name))
+            for e in declared
+            if e.name in stored["exhibits"].keys() - fresh and (folder / f"{e.name}.csv").exists()
+        }
+        for run in stored["runs"]:
+            if cells := [cell for cell in run["cells"] if cell.partition(":")[0] in kept]:
+                merged = runs.setdefault((run["dataset"], run["key"]), run | {"cells": []})
+                merged["cells"] = [*merged["cells"], *cells]
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return results  # the page lists any files that it cannot show
+    tables = kept | fresh
+    return Results([tables[e.name] for e in declared if e.name in tables], list(runs.values()))

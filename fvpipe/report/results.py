@@ -1,139 +1,116 @@
 """The numbers of a report, read from finished runs."""
 
 import csv
-import statistics
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from datetime import date
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
+
+from fvpipe.embeddings.transform import binarise
 from fvpipe.experiments.details import Outcomes
+from fvpipe.report.cells import Cell, DataSet, Measured, Results, Strip, Table
+from fvpipe.report.gallery import clear_attributes
 from fvpipe.report.grid import Exhibit
 from fvpipe.report.planning import PlannedCell
 
-
-@dataclass(frozen=True)
-class Cell:
-    plan: PlannedCell
-    records: list[dict[str, Any]]  # one per run, as `train --json` prints it
-    paper: float | None
-
-    @cached_property
-    def values(self) -> list[float]:
-        return [r[self.plan.metric] for r in self.records if r.get(self.plan.metric) is not None]
-
-    @property
-    def mean(self) -> float | None:
-        return statistics.fmean(self.values) if self.values else None
-
-    @property
-    def spread(self) -> float | None:
-        return statistics.stdev(self.values) if len(self.values) > 1 else None
-
-    @property
-    def dataset(self) -> str:
-        return self.plan.experiment.dataset.title
-
-    @property
-    def address(self) -> str:
-        """As conclusions.toml writes it."""
-        return " | ".join(filter(None, [" ".join(self.plan.row), self.plan.column]))
+Records = dict[tuple[str, str], dict[str, Any]]  # by data set and key
 
 
-@dataclass(frozen=True)
-class Table:
-    exhibit: Exhibit
-    cells: list[Cell]
-
-    @cached_property
-    def columns(self) -> list[str]:
-        """A figure drops the x values that no data set can reach."""
-        reached = self.cells
-        if self.exhibit.kind == "curves":  # a baseline reaches every x, and does not count
-            varied = [(r, c) for r, c, options in self.exhibit.cells() if "vary" in options]
-            reached = [c for c in reached if c.values and (c.plan.row, c.plan.column) in varied]
-        names = {cell.plan.column for cell in reached} or {c.plan.column for c in self.cells}
-        return [name for name in dict.fromkeys(c.plan.column for c in self.cells) if name in names]
-
-    @cached_property
-    def rows(self) -> list[tuple[tuple[str, ...], list[Cell]]]:
-        """Each row's labels, the data set first, and its cells."""
-        rows: dict[tuple[str, ...], list[Cell]] = {}
-        for cell in self.cells:
-            if cell.plan.column in self.columns:
-                key = (cell.plan.experiment.dataset.name, cell.dataset, *cell.plan.row)
-                rows.setdefault(key, []).append(cell)
-        return [(key[1:], cells) for key, cells in rows.items()]
-
-    @property
-    def headers(self) -> list[str]:
-        return ["Data set", *self.exhibit.row_headers]
-
-    @property
-    def notes(self) -> list[str]:
-        """Why cells are missing, and any features that stand in for the paper's."""
-        notes = []
-        for cell in (cell for _, cells in self.rows for cell in cells):
-            if cell.plan.missing:
-                notes.append(f"Missing for {cell.dataset}: {cell.plan.missing}")
-            elif (name := cell.records[0]["features"]) not in ("4k", "64k", *cell.plan.row):
-                notes.append(f'{cell.dataset} uses the features "{name}" in place of 64K.')
-        return list(dict.fromkeys(notes))
-
-
-@dataclass(frozen=True)
-class Results:
-    tables: list[Table]
-    seeds: int
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for table in self.tables for cell in table.cells]
-
-    @property
-    def caveats(self) -> list[str]:
-        """How each data set differs from the paper's."""
-        manifests = (cell.plan.experiment.dataset.manifest for cell in self.cells)
-        notes = {
-            m.title or m.name: m.note or "Not one of the paper's data sets." * (not m.paper)
-            for m in manifests
-        }
-        return [f"{title}: {note}" for title, note in notes.items() if note]
-
-    @property
-    def legend(self) -> str:
-        return (
-            f"Figures are mean per-class accuracy in per cent unless marked, ± the standard "
-            f"deviation over {self.seeds} seed(s) or the paper's repeats. "
-            "The paper's figure is in brackets."
-        )
-
-
-def _published() -> dict[tuple[str, ...], float]:
+def published() -> dict[tuple[str, ...], float]:
+    """The paper's figures, by exhibit, data set, row and column."""
     lines = (files("fvpipe.data") / "published.csv").read_text("utf-8").splitlines()
     return {tuple(row[:4]): float(row[4]) for row in csv.reader(lines[1:])}
 
 
-def collect(exhibits: Sequence[Exhibit], plans: Sequence[PlannedCell], seeds: int) -> Results:
-    published = _published()
-    records: dict[tuple[str, str], dict[str, Any]] = {}
-
-    def read(plan: PlannedCell) -> Cell:
-        dataset, found = plan.experiment.dataset, []
-        for planned in plan.runs:
-            key = (dataset.name, planned.step.key)
-            if key not in records:
-                records[key] = plan.experiment.summary(planned) | {"key": planned.step.key}
-            found.append(records[key])
-            if plan.tree and plan.metric not in records[key]:
-                records[key] |= Outcomes(dataset.classes, planned.step.file).hierarchical(
-                    plan.tree.file
-                )
-        place = (plan.exhibit, dataset.manifest.paper, " ".join(plan.row), plan.column)
-        return Cell(plan, found, published.get(place))
-
-    cells = [read(plan) for plan in plans]
-    return Results(
-        [Table(e, [c for c in cells if c.plan.exhibit == e.name]) for e in exhibits], seeds
+def _describe(plan: PlannedCell, features: str | None) -> DataSet:
+    dataset = plan.experiment.dataset
+    return DataSet(
+        name=dataset.name,
+        title=dataset.title,
+        paper=dataset.manifest.paper,
+        note=dataset.manifest.note,
+        features=features or dataset.manifest.default_features,
+        split=dataset.split,
+        images=len(dataset.paths),
+        classes=len(dataset.classes),
+        unseen=int(dataset.labelling.unseen.sum()),
+        skipped=dataset.skipped,
+        fingerprint=plan.experiment.stages.fingerprint,
     )
+
+
+def _records(plan: PlannedCell, known: Records) -> list[dict[str, Any]]:
+    dataset, records = plan.experiment.dataset, []
+    for planned in plan.runs:
+        key = (dataset.name, planned.step.key)
+        if key not in known:
+            known[key] = plan.experiment.summary(planned) | {"key": planned.step.key, "cells": []}
+        if plan.tree and plan.metric not in known[key]:
+            known[key] |= Outcomes(dataset.classes, planned.step.file).hierarchical(plan.tree.file)
+        records.append(known[key])
+    return records
+
+
+def _cell(plan: PlannedCell, known: Records, paper: float | None) -> Cell:
+    name, metric, records = plan.experiment.dataset.name, plan.metric, _records(plan, known)
+    cell = Cell(name, plan.row, plan.column, metric, missing=plan.missing, paper=paper)
+    for record in records:
+        record["cells"].append(f"{plan.exhibit}: {cell.address}")
+    if not (values := tuple(r[metric] for r in records if r.get(metric) is not None)):
+        return cell
+    first, mean = records[0], sum(values) / len(values)
+    binomial = math.sqrt(abs(mean * (100 - mean)) / max(first["n_test"], 1))
+    return replace(
+        cell,
+        values=values,
+        features=first["features"],
+        chance={"class_accuracy": first.get("chance"), "attribute_auc": 50}.get(metric),
+        error=first.get(f"{metric}_se", binomial),
+        chosen=first["chosen"],
+    )
+
+
+def _strips(plan: PlannedCell) -> list[Strip]:
+    """Of the attributes that are worth showing, from the highest AUC to the lowest."""
+    dataset = plan.experiment.dataset
+    assert dataset.attributes is not None
+    arrays = plan.runs[0].step.file.read("attributes/").arrays
+    areas, top_images = arrays["attributes/auc"], arrays["attributes/top_images"]
+    values, labels = dataset.attributes.values, dataset.labelling.labels
+    present, tested = binarise(values), np.unique(labels[dataset.labelling.unseen[labels]])
+    shown = clear_attributes(values[tested], present[tested], np.flatnonzero(~np.isnan(areas)))
+    return [
+        Strip(
+            dataset.attributes.names[a],
+            float(areas[a]),
+            dataset.image_files(top_images[a]),
+            present[labels[top_images[a]], a].tolist(),
+            values[labels[top_images[a]], a].tolist(),
+        )
+        for a in sorted(shown, key=lambda a: -areas[a])
+    ]
+
+
+def collect(
+    exhibits: Sequence[Exhibit], plans: Sequence[PlannedCell], features: str | None
+) -> Results:
+    """`features` are those that the user asked for in place of 64k."""
+    papers, tables = published(), []
+    known: Records = {}
+    for exhibit in exhibits:
+        cells, strips = [], {}
+        datasets: dict[str, DataSet] = {}
+        for plan in (each for each in plans if each.exhibit == exhibit.name):
+            if (name := plan.experiment.dataset.name) not in datasets:
+                datasets[name] = _describe(plan, features)
+            place = (exhibit.name, datasets[name].paper, " ".join(plan.row), plan.column)
+            cells.append(_cell(plan, known, papers.get(place)))
+            if exhibit.kind == "gallery" and cells[-1].values:
+                strips[datasets[name].title] = _strips(plan)
+        measured = Measured(date.today().isoformat(), tuple(datasets.values()), tuple(cells))
+        tables.append(Table(exhibit, measured, strips))
+    return Results(tables, list(known.values()))

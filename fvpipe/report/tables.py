@@ -1,98 +1,135 @@
-"""A table as terminal text, Markdown, CSV and LaTeX. Users' text stays text in each."""
+"""A measured table in words: its labels, title, legend and notes."""
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 
-from tabulate import tabulate
-
-from fvpipe.files.sheets import to_csv
-from fvpipe.report.conclusions import RULE, judge
+from fvpipe.display.tables import Entry, TextTable, as_csv, with_best
+from fvpipe.report.cells import Cell, Table, features_title
 from fvpipe.report.planning import TREE_METRICS
-from fvpipe.report.results import Cell, Results, Table
 
-LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "±": r"$\pm$", "Φ": r"$\Phi$", "\n": " ",
-}  # fmt: skip
-VERDICT_HEADERS = ["Data set", "Conclusion", "Verdict", "Gap", "Noise"]
+Row = tuple[tuple[str, ...], dict[str, Cell]]  # labels, the data set first; cells by column
 
 
-def number(cell: Cell, value: float | None) -> str:
-    return "" if value is None else f"{value:.{2 if cell.plan.metric in TREE_METRICS else 1}f}"
+def _stand_ins(table: Table) -> dict[str, str]:
+    return {each.title: features_title(each.features) for each in table.measured.datasets}
 
 
-def cell_text(cell: Cell) -> str:
-    ours = "missing" if cell.plan.missing else number(cell, cell.mean) or "n/a"
-    spread = "" if cell.spread is None else f" ± {number(cell, cell.spread)}"
-    return ours + spread + ("" if cell.paper is None else f" ({cell.paper})")
+def renamed(label: str, features: str) -> str:
+    """The manifests say 64K for whichever features play that part."""
+    return re.sub("(?i)^64k", lambda _: features_title(features), label)
 
 
-def _grid(table: Table) -> list[list[str]]:
-    rows = [[*labels, *map(cell_text, cells)] for labels, cells in table.rows]
-    return [[*table.headers, *table.columns], *rows]
+def shown_rows(table: Table) -> list[Row]:
+    """Labelled by the features really used. With 4K in place of 64K, twin cells appear once."""
+    names, cells = set(_stand_ins(table).values()), table.measured.cells
+    features = names.pop() if len(names) == 1 else "Main"
+    reached = {cell.column for cell in cells}
+    if table.exhibit.kind == "curves":  # drop an x that only a baseline reaches
+        varied = [(row, x) for row, x, options in table.exhibit.cells() if "vary" in options]
+        reached = {c.column for c in cells if c.values and (c.row, c.column) in varied} or reached
+    rows: list[Row] = []
+    for dataset in table.measured.datasets:
+        own: dict[tuple[str, ...], dict[str, Cell]] = {}
+        for cell in (c for c in table.cells_of(dataset).values() if c.column in reached):
+            *labels, column = (renamed(label, features) for label in (*cell.row, cell.column))
+            row = own.setdefault((dataset.title, *labels), {})
+            if column not in row or (*labels, column) == (*cell.row, cell.column):
+                row[column] = cell
+        rows += own.items()
+    return rows
 
 
-def _format(grid: list[list[str]], style: str, escape: Callable[[str], str] = str) -> str:
-    header, *rows = [[escape(text) for text in row] for row in grid]
-    return tabulate(rows, header, style, disable_numparse=True)
+def entry(cell: Cell) -> Entry:
+    digits, blank = 2 if cell.metric in TREE_METRICS else 1, "missing" if cell.missing else "n/a"
+    return Entry(cell.mean, cell.spread, cell.paper, digits, blank=blank, hint=cell.chosen)
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text).replace("\n", " ")
+def _entries(cells: dict[str, Cell], ranked: bool) -> list[Entry]:
+    """Only cells of one measure compete for the best of a row."""
+    entries = {column: entry(cell) for column, cell in cells.items()}
+    for metric in {cell.metric for cell in cells.values()} if ranked else ():
+        rivals = [column for column, cell in cells.items() if cell.metric == metric]
+        entries |= zip(rivals, with_best([entries[column] for column in rivals]), strict=True)
+    return list(entries.values())
 
 
-def _latex_text(text: str) -> str:
-    return text.translate(str.maketrans(LATEX))
+def legend(cells: list[Cell]) -> str:
+    """Of only what is there to be seen."""
+    text = "Figures are mean per-class accuracy in per cent unless marked"
+    if counts := sorted({len(cell.values) for cell in cells if cell.spread is not None}):
+        text += f", ± the standard deviation over {' or '.join(map(str, counts))} runs"
+    brackets = any(cell.paper is not None for cell in cells)
+    return f"{text}." + " The published figure is in brackets." * brackets
 
 
-def _footnotes(table: Table, results: Results) -> list[str]:
-    return [f"{table.exhibit.caption} {results.legend}", *results.caveats, *table.notes]
+def _chance(level: float, metric: str) -> str:
+    if metric == "attribute_auc":
+        return f"{level:.0f} for AUC"
+    return f"{level:.1f} among {100 / level:.0f} classes"
 
 
-def as_markdown(table: Table, results: Results) -> str:
-    body = _format(_grid(table), "github", _markdown_text)
-    notes = map(_markdown_text, _footnotes(table, results))
-    return "\n\n".join([f"## {table.exhibit.heading}", body, *notes]) + "\n"
+def chance_levels(table: Table) -> str:
+    sentences = []
+    for dataset in table.measured.datasets:
+        cells = table.cells_of(dataset).values()
+        if levels := dict.fromkeys(_chance(c.chance, c.metric) for c in cells if c.chance):
+            sentences.append(f"Chance on {dataset.title} is {' and '.join(levels)}.")
+    return " ".join(sentences)
 
 
-def as_latex(table: Table, results: Results) -> str:
-    caption = _latex_text(" ".join([f"{table.exhibit.title}.", *_footnotes(table, results)]))
-    body = _format(_grid(table), "latex_raw", _latex_text)
-    return f"\\begin{{table}}\n\\centering\n{body}\n\\caption{{{caption}}}\n\\end{{table}}\n"
+def _mean_aucs(rows: list[Row]) -> str:
+    return " ".join(
+        f"Over all attributes, the mean AUC on {title} is {cell.mean:.1f}."
+        for (title, *_), cells in rows
+        for cell in cells.values()
+        if cell.values
+    )
 
 
-def as_csv(table: Table, results: Results) -> str:
-    """Three numeric columns for each of the table's: the mean, its deviation and the paper's."""
-    parts = ("", " sd", " paper")
-    rows: list[list[object]] = [
-        [*table.headers, *(c + p for c in table.columns for p in parts), "Note"]
+def _notes(table: Table, rows: list[Row]) -> list[str]:
+    notes = [f"Missing for {labels[0]}: {cell.missing}"
+             for labels, cells in rows for cell in cells.values() if cell.missing]  # fmt: skip
+    if len(set((stand_ins := _stand_ins(table)).values())) > 1:
+        each = ", ".join(f"{features} for {title}" for title, features in stand_ins.items())
+        notes.append(f"The main features are {each}.")
+    for (title, *_), cells in rows:
+        for cell in cells.values():
+            declared = features_title(cell.features).upper() in cell.address.upper().split()
+            if cell.paper is not None and cell.values and cell.features != "64k" and not declared:
+                notes.append(f"The paper used other features than those used here for {title}.")
+    return list(dict.fromkeys(notes))
+
+
+def text_table(table: Table) -> TextTable:
+    exhibit, rows = table.exhibit, shown_rows(table)
+    cells = [cell for _, row in rows for cell in row.values()]
+    used = dict.fromkeys(features_title(cell.features) for cell in cells if cell.values)
+    grid: list[list[str | Entry]] = [
+        [*labels, *_entries(row, exhibit.kind == "table")] for labels, row in rows
     ]
-    for labels, cells in table.rows:
-        values = [value for cell in cells for value in (cell.mean, cell.spread, cell.paper)]
-        note = " ".join(dict.fromkeys(cell.plan.missing for cell in cells if cell.plan.missing))
-        rows.append([*labels, *("" if v is None else round(v, 2) for v in values), note])
-    return to_csv(rows)
-
-
-def _verdict_grid(results: Results) -> list[list[str]]:
-    rows = [
-        [v.dataset, v.conclusion.text, v.outcome, f"{v.gap:+.2f}", f"{v.noise:.2f}"]
-        for v in judge(results)
+    papers = dict.fromkeys(each.paper for each in table.measured.datasets)
+    caption = [
+        exhibit.caption,
+        _mean_aucs(rows) if exhibit.kind == "gallery" else legend(cells),
+        chance_levels(table),
     ]
-    return [VERDICT_HEADERS, *rows]
+    if any(isinstance(item, Entry) and item.best for row in grid for item in row):
+        caption.append("The best of a row is bold.")
+    return TextTable(
+        name=exhibit.name,
+        number=exhibit.number,
+        title=exhibit.title + (f" ({' and '.join(used)} features)" if used else ""),
+        headers=["Data set", *exhibit.row_headers, *rows[0][1]],
+        rows=grid,
+        caption=" ".join(filter(None, [*caption, *map(exhibit.on_published.get, papers)])),
+        notes=_notes(table, rows),
+        grouped=bool(exhibit.row_headers),
+    )
 
 
-def conclusions_markdown(results: Results) -> str:
-    body = _format(_verdict_grid(results), "github", _markdown_text)
-    return f"## The paper's conclusions\n\n{body}\n\n{RULE}\n"
-
-
-def terminal_report(results: Results) -> str:
-    blocks = [
-        "\n".join([table.exhibit.heading, _format(_grid(table), "simple"), *table.notes])
-        for table in results.tables
-    ]
-    if len(verdicts := _verdict_grid(results)) > 1:
-        blocks.append(f"The paper's conclusions\n{_format(verdicts, 'simple')}")
-    return "\n\n".join([*blocks, "\n".join([results.legend, *results.caveats])])
+def table_csv(table: Table) -> str:
+    """With a last column that says why any cell of the row is missing."""
+    text = text_table(table)
+    reasons = (dict.fromkeys(c.missing for c in cells.values()) for _, cells in shown_rows(table))
+    rows = [[*row, " ".join(why).strip()] for row, why in zip(text.rows, reasons, strict=True)]
+    return as_csv(replace(text, headers=[*text.headers, "Note"], rows=rows), ("", " sd", " paper"))
