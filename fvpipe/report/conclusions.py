@@ -19,7 +19,7 @@ RULE = (
     "above the noise, and fails if it is as far below zero. That figures are alike, or close, "
     f"holds if the gap is within {ALIKE} points (the most that the paper's own cells differ "
     "where they should be equal) or the margin that the claim names, and fails if it misses that "
-    "by more than the noise."
+    "by more than the noise. Where the noise is wider than that margin, a small gap proves nothing."
 )
 
 
@@ -37,6 +37,10 @@ class Claim:
     only: str = ""
     features: str = ""
     unjudged: str = ""
+
+    @property
+    def allowance(self) -> float | None:
+        return ALIKE if self.alike and self.margin is None else self.margin
 
     def cases(self) -> Iterator["Claim"]:
         """The claim with each combination of `each` written into its cells."""
@@ -59,6 +63,10 @@ class Verdict:
     basis: str = ""  # the deciding comparison, or why there is none
     features: str = ""
 
+    @property
+    def leans_against(self) -> bool:
+        return self.outcome == UNCLEAR and self.gap + (self.claim.allowance or 0) < 0
+
 
 def claims() -> list[Claim]:
     return [from_table(Claim, each, "claim") for each in shipped("conclusions")["claims"]]
@@ -67,7 +75,7 @@ def claims() -> list[Claim]:
 def outcome(gap: float, noise: float, margin: float | None = None) -> str:
     """With a `margin`, the claim is only that the gap is not further below zero than that."""
     room = round(gap + (margin or 0), 6)
-    holds = room > noise if margin is None else room >= 0
+    holds = room > noise or (margin is not None and room >= 0 and noise <= max(margin, ALIKE))
     return HOLDS if holds else FAILS if room < -noise else UNCLEAR
 
 
@@ -124,9 +132,7 @@ def _judge(claim: Claim, table: Table, dataset: DataSet) -> Verdict:
         return replace(unjudged, basis=f"The paper says this of {claim.only} only.")
     if claim.features not in ("", dataset.features):
         return replace(unjudged, basis="It needs both of the paper's sizes of Fisher vector.")
-    cells, margin = _addressed(table, dataset), claim.margin
-    if claim.alike and margin is None:
-        margin = ALIKE
+    cells, margin = _addressed(table, dataset), claim.allowance
     found: list[tuple[float, float, str]] = []
     used: dict[str, None] = {}
     for case in claim.cases():

@@ -37,7 +37,7 @@ def tallies(verdicts: Sequence[Verdict]) -> list[str]:
     for title in dict.fromkeys(verdict.dataset.title for verdict in verdicts):
         own = [verdict for verdict in verdicts if verdict.dataset.title == title]
         counts = Counter(verdict.outcome for verdict in own)
-        n_against = sum(v.outcome == UNCLEAR and v.gap < 0 for v in own)
+        n_against = sum(verdict.leans_against for verdict in own)
         against = f" ({n_against} leaning against the paper)" if n_against else ""
         n_judged = len(own) - counts[""]
         sentences.append(

@@ -36,12 +36,16 @@ def test_a_gap_is_weighed_against_noise_and_margin(gap, margin, expected):
     assert outcome(gap, 2, margin) == expected
 
 
+def test_figures_are_not_called_alike_on_too_few_images():
+    assert outcome(0, 35, 2.4) == "within noise"
+
+
 @pytest.mark.parametrize("paper", ["AWA", "CUB"])
 def test_the_papers_own_figures_never_speak_against_its_claims(paper):
     figures = {(e, r, c): (value,) for (e, p, r, c), value in published().items() if p == paper}
     judged = [v for v in verdicts(paper, lambda *cell: figures.get(cell, ())).values() if v.outcome]
     assert len(judged) >= 18
-    assert [v.claim.text for v in judged if v.outcome != "holds" and v.gap < 0] == []
+    assert [v.claim.text for v in judged if v.outcome == "fails" or v.leans_against] == []
 
 
 def test_every_claim_is_judged_on_one_of_the_papers_data_sets_or_says_why_not():
