@@ -1,31 +1,32 @@
 """A pretrained image network as features (extra: deep)."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
-from fvpipe.arrays import Matrix, as_matrix, slices, unit_rows
+from fvpipe.arrays import Matrix, slices, unit_rows
 from fvpipe.encoders.base import Encoder
+from fvpipe.encoders.runtimes import Exported, InTorch, load_runtime
 from fvpipe.encoders.weights import device, one_at_a_time
-from fvpipe.errors import FvpipeError, import_extra
-from fvpipe.files.images import ImageLike, to_picture
+from fvpipe.errors import FvpipeError
+from fvpipe.files.images import ImageLike, to_image
 from fvpipe.pretrained import Pretrained
+from fvpipe.threads import map_on_cores
 
-PRECISIONS = ("float32",)
+PRECISIONS = ("float32", "int8")
+ACCURATE_IN_INT8 = ("facebook/dinov2-small",)  # as measured in docs/encoders.md
+WINDOW = 0.3  # of each side of the image
 FORMAT_1_GUESS = 2048  # the size that format 1 wrote for every deep:MODEL
 
 
-@lru_cache(maxsize=4)
-def _tower(model: Pretrained, resolution: int, pooler_only: bool) -> Any:
-    torch_device = device()
-    from fvpipe.encoders.tower import Tower
-
-    return Tower(model, resolution, pooler_only).to(torch_device)
+def _has_8_bit_products() -> bool:
+    """Whether the processor has instructions for them: AVX-512's VNNI, or Arm's dot product."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"]
+    return bool({"AVX512_ICL", "ASIMDDP"} & {*found.get("baseline", ()), *found.get("found", ())})
 
 
 def _declared_size(config: dict[str, Any]) -> int | None:
@@ -58,6 +59,8 @@ class Network(Encoder):
             raise FvpipeError(
                 f'precision is "{self.precision}"; it must be {" or ".join(PRECISIONS)}.'
             )
+        if self.crop and self.precision == "int8":
+            raise FvpipeError('With crop, precision must be "float32".')
         if self.resolution and (self.crop or not 16 <= self.resolution <= 2048):
             raise FvpipeError(
                 f"resolution is {self.resolution}; it must be from 16 to 2048, and without crop."
@@ -75,36 +78,52 @@ class Network(Encoder):
 
     @property
     def batch_size(self) -> int:
-        return 8
+        return 16
 
     @property
     def one_process(self) -> bool:
-        return device() != "cpu"
+        return self._precision() != "int8" and device() != "cpu"
+
+    def _precision(self) -> str:
+        if self.precision:
+            return self.precision
+        suits = self.model.name in ACCURATE_IN_INT8 and not (self.crop or self.resolution)
+        return "int8" if suits and _has_8_bit_products() and device() == "cpu" else "float32"
 
     def pinned(self) -> Self:
         n_dims = self.n_dims if self.model.is_pinned else 0
-        found = replace(self, model=self.model.pinned(), n_dims=n_dims)
-        return replace(found, precision=self.precision or "float32", n_dims=found.size)
+        found = replace(self, model=self.model.pinned(), precision=self._precision(), n_dims=n_dims)
+        return replace(found, n_dims=found.size)
 
     def located(self, folders: Sequence[str | os.PathLike[str]]) -> Self:
         return replace(self, model=self.model.located(folders))
 
-    def _loaded(self) -> Any:
+    def _loaded(self) -> InTorch | Exported:
         with one_at_a_time:  # threads share one copy
-            return _tower(self.model.pinned(), self.resolution, self.pooler_only)
+            settings = (self.crop, self.resolution, self._precision(), self.pooler_only)
+            return load_runtime(self.model.pinned(), *settings)
 
     def transform(self, images: Sequence[ImageLike]) -> Matrix:
         """The network's pooled output, of unit length."""
-        tower, torch = self._loaded(), import_extra("torch", "deep")
-        vectors = np.empty((len(images), tower.size), np.float32)
+        runtime = self._loaded()
+        vectors = np.empty((len(images), runtime.size), np.float32)
         for rows in slices(len(images), self.batch_size):
-            pictures = [to_picture(image) for image in images[rows]]
-            if self.crop:
-                batch = tower.pool(tower.processed(pictures).to(device()))
-            else:
-                frames = [
-                    Image.fromarray(p).resize(tower.shape[::-1], tower.resample) for p in pictures
-                ]
-                batch = tower(torch.from_numpy(np.array(frames)).to(device()))
-            vectors[rows] = batch.cpu().numpy()
-        return unit_rows(as_matrix(vectors))
+            prepared = map_on_cores(lambda image: runtime.prepare(to_image(image)), images[rows])
+            vectors[rows] = runtime.run(prepared)
+        return unit_rows(vectors)
+
+    def patch_vectors(self, image: ImageLike, side: int = 7) -> Matrix:
+        """(side, side, size): the vectors of overlapping windows, centred on a grid's cells.
+
+        They lie in the space of `transform`, so `patch_vectors(image) @ direction` is a map of
+        where the image supports that direction. It takes as long as side x side images do.
+        """
+        whole = to_image(image)
+        centres = (np.arange(side) + 0.5) / side
+        spans = np.clip(centres[:, None] + [-WINDOW / 2, WINDOW / 2], 0, 1)
+        columns, rows = ([(int(a * n), math.ceil(b * n)) for a, b in spans] for n in whole.size)
+        vectors = [
+            self.transform([whole.crop((left, top, right, bottom)) for left, right in columns])
+            for top, bottom in rows
+        ]
+        return np.stack(vectors)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-from fvpipe.arrays import Picture
 from fvpipe.encoders.weights import SAFELY, checked, load_network, pooled, quiet_transformers
 from fvpipe.errors import FvpipeError
 from fvpipe.pretrained import Pretrained
@@ -44,15 +43,14 @@ class Tower(torch.nn.Module):
         if not torch.allclose(first, self(probe), atol=1e-3):
             raise FvpipeError(f'Cannot use the model "{model.name}": its output is random.')
 
-    def processed(self, pictures: list[Picture]) -> Any:
+    def processed(self, images: list[Image.Image]) -> Any:
         """By the model's own processor, which usually cuts out the centre."""
-        images = [Image.fromarray(picture) for picture in pictures]
         return self.processor(images, return_tensors="pt")["pixel_values"]
 
     def _imitate_processor(self, resolution: int) -> None:
         """Plain colours reveal its size and its map of colours, however it is configured."""
-        colours = np.array([[0, 0, 0], [255, 0, 0], [0, 255, 0], [0, 0, 255]], np.uint8)
-        values = self.processed([np.tile(colour, (64, 64, 1)) for colour in colours])
+        colours = ("black", "red", "lime", "blue")
+        values = self.processed([Image.new("RGB", (64, 64), colour) for colour in colours])
         _, _, height, width = values.shape
         centres = values[:, :, height // 2, width // 2].float()
         self.register_buffer("black", centres[0])

@@ -39,7 +39,12 @@ def _upright(image: Image.Image) -> Image.Image:
     turn = None
     with suppress(Exception):  # tags that cannot be read are no reason to lose the picture
         turn = TURNS.get(image.getexif()[ExifTags.Base.Orientation])
-    return image if turn is None else image.transpose(turn)
+    if turn is None:
+        return image
+    turned = image.transpose(turn)
+    tags = ("exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp")  # or it would turn again
+    turned.info = {name: value for name, value in image.info.items() if name not in tags}
+    return turned
 
 
 def _deep_colour_file(image: Any) -> bytes:

@@ -11,7 +11,14 @@ import pytest
 from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_image
 
-from fvpipe.files.images import ImageFile, UnreadableImage, find_images, read_image, to_picture
+from fvpipe.files.images import (
+    ImageFile,
+    UnreadableImage,
+    find_images,
+    read_image,
+    to_image,
+    to_picture,
+)
 
 PHOTO = Image.fromarray(load_sample_image("flower.jpg")[150:190, 250:310])
 GREY = PHOTO.convert("L")
@@ -142,7 +149,7 @@ def test_a_path_a_file_and_a_pillow_image_are_turned_alike(tmp_path, name, orien
     GREY.save(path := tmp_path / name, exif=twin.getexif())
     expected = np.asarray(ImageOps.exif_transpose(twin).convert("RGB"))
     with Image.open(path) as opened:
-        for source in (path, ImageFile(io.BytesIO(path.read_bytes())), opened, opened):
+        for source in (path, ImageFile(io.BytesIO(path.read_bytes())), opened, to_image(opened)):
             np.testing.assert_array_equal(to_picture(source), expected)
 
 
