@@ -1,6 +1,6 @@
 import click
 
-from bench import ablation, cluster, commands, headline, kills, peers, scale
+from bench import ablation, cluster, commands, headline, kills, network, peers, scale
 
 
 @click.group()
@@ -10,7 +10,7 @@ def main() -> None:
 
 for command in (
     peers.peers, headline.headline, commands.commands, scale.scale, cluster.cluster, kills.kills,
-    ablation.ablation,
+    ablation.ablation, network.network,
 ):  # fmt: skip
     main.add_command(command)
 
