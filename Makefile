@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The release that the tests use. Its CPU build is enough, and several GB smaller.
+TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -27,5 +29,6 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet "$(TORCH)"
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/.base

@@ -8,10 +8,11 @@ import json
 import os
 import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from fvpipe.threads import map_on_cores
 
 VERSION = 1  # of exports
 LEAST_COSINE = {"float32": 0.99999, "int8": 0.98}  # of an export with torch, on a test picture
+_on_gpu = Lock()  # threads prepare their batches side by side, and take turns here
 
 
 def _stretched(image: Image.Image, shape: Sequence[int], resample: int) -> Picture:
@@ -59,7 +61,8 @@ class InTorch:
             return np.concatenate([self.run([each]) for each in prepared])
         batch = import_extra("torch", "deep").from_numpy(np.stack(prepared))
         forward = self.tower.pool if self.crop else self.tower
-        return forward(batch.to(self.tower.black.device)).cpu().numpy()
+        with nullcontext() if device() == "cpu" else _on_gpu:
+            return forward(batch.to(self.tower.black.device)).cpu().numpy()
 
 
 @dataclass

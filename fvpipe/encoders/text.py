@@ -9,14 +9,7 @@ from typing import Any
 import numpy as np
 
 from fvpipe.arrays import Matrix, as_matrix, slices, unit_rows
-from fvpipe.encoders.weights import (
-    SAFELY,
-    checked,
-    device,
-    load_network,
-    pooled,
-    quiet_transformers,
-)
+from fvpipe.encoders.weights import SAFELY, checked, device, load_network, quiet_transformers
 from fvpipe.errors import FvpipeError, import_extra
 from fvpipe.pretrained import Pretrained
 
@@ -117,6 +110,6 @@ def name_vectors(names: Sequence[str], model: Pretrained) -> Matrix:
                 prompts[rows], padding=padding, truncation=True, return_tensors="pt",
                 max_length=config.text_config.max_position_embeddings,
             )  # fmt: skip
-            batch = pooled(network.get_text_features(**tokens.to(device())))
+            batch = network.get_text_features(**tokens.to(device())).pooler_output
         vectors.append(checked(batch, model, missing).cpu().numpy())
     return unit_rows(as_matrix(np.concatenate(vectors)))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from fvpipe.encoders.weights import SAFELY, checked, load_network, pooled, quiet_transformers
+from fvpipe.encoders.weights import SAFELY, checked, load_network, quiet_transformers
 from fvpipe.errors import FvpipeError
 from fvpipe.pretrained import Pretrained
 
@@ -21,9 +21,10 @@ class Tower(torch.nn.Module):
         self.network, missing = load_network(model)
         with quiet_transformers(model) as transformers:
             self.processor = transformers.AutoImageProcessor.from_pretrained(
-                model.folder(), **SAFELY
+                str(model.folder()), **SAFELY
             )
-        self.resample = int(getattr(self.processor, "resample", Image.Resampling.BICUBIC))
+        resample = getattr(self.processor, "resample", None)  # timm's processor names none
+        self.resample = int(Image.Resampling.BICUBIC if resample is None else resample)
         self.options: dict[str, Any] = {}
         self.use_pooler = True
         try:
@@ -66,7 +67,9 @@ class Tower(torch.nn.Module):
     def pool(self, values: Any) -> Any:
         """The model's own pooled output; failing that its class token, or its mean token."""
         if hasattr(self.network, "get_image_features"):
-            return pooled(self.network.get_image_features(pixel_values=values, **self.options))
+            return self.network.get_image_features(
+                pixel_values=values, **self.options
+            ).pooler_output
         output = self.network(pixel_values=values, **self.options)
         if self.use_pooler and output.get("pooler_output") is not None:
             return output.pooler_output.flatten(1)

@@ -18,7 +18,7 @@ one_at_a_time = RLock()  # transformers' lazy imports and its loading are not sa
 
 @cache
 def device() -> str:
-    """ "cuda", "mps" or "cpu". torch is imported only where there is a sign of a GPU."""
+    """The GPU, or "cpu". torch is imported only where there is a sign of a GPU."""
     require_extra("torch", "deep")
     if sys.platform != "darwin" and (version("torch").endswith("+cpu") or not which("nvidia-smi")):
         return "cpu"
@@ -54,7 +54,7 @@ def load_network(model: Pretrained, kind: Any = None) -> tuple[Any, list[str]]:
     """
     with quiet_transformers(model) as transformers:
         network, report = (kind or transformers.AutoModel).from_pretrained(
-            model.folder(), use_safetensors=True, dtype="float32", output_loading_info=True,
+            str(model.folder()), use_safetensors=True, dtype="float32", output_loading_info=True,
             **SAFELY,
         )  # fmt: skip
     missing = sorted(report["missing_keys"])
@@ -70,8 +70,3 @@ def checked(output: Any, model: Pretrained, missing: list[str]) -> Any:
         cause = f"its file lacks {listing(missing, 3)}" if missing else "its output is not finite"
         raise FvpipeError(f'Cannot use the model "{model.name}": {cause}.')
     return output
-
-
-def pooled(output: Any) -> Any:
-    """What a tower's `get_..._features` gives: a tensor before transformers 5, and then a table."""
-    return getattr(output, "pooler_output", output)
