@@ -21,12 +21,19 @@ from fvpipe.datasets.paths import (
     PATH_HEADERS,
     SUFFIX,
     PathIndex,
+    is_file,
     path_column,
     relative_to,
     tidy_path,
 )
 from fvpipe.datasets.spellings import class_of_each_spelling, declared_classes
-from fvpipe.datasets.splits import SPLIT_HEADERS, held_out_parts, part_named, split_columns
+from fvpipe.datasets.splits import (
+    SPLIT_HEADERS,
+    SURE_LABEL_HEADERS,
+    held_out_parts,
+    part_named,
+    split_columns,
+)
 from fvpipe.datasets.vectors import vector_rows
 from fvpipe.errors import FvpipeError, listing
 from fvpipe.files.images import Box, find_images
@@ -155,7 +162,9 @@ def _labels(sheet: Sheet, taken: set[int], paths: list[str], manifest: Manifest)
     free = [column for column in measured_columns(sheet, None) if column not in taken]
     if not headed and not free and all("/" in path for path in paths):
         return [path.split("/")[-2:-1] for path in paths]
-    if not headed and (names := _one_hot(sheet, free)):
+    # Among one-hot columns, "animal" or "tag" is a class like any other.
+    names = None if sheet.find_all(*SURE_LABEL_HEADERS) else _one_hot(sheet, free)
+    if names and (not headed or all(names)):
         return names
     if not headed:
         headed = free if len(free) == 1 else [sheet.require(*LABEL_HEADERS)]
@@ -166,20 +175,18 @@ def _locate(sheet: Sheet, paths: list[str], folder: Path, hints: Sequence[list[s
     """Ids, bare names and paths from another machine become paths of files in `folder`."""
     paths = [relative_to(folder, path) for path in paths]
     sample = paths[:: len(paths) // 20 + 1]
-    if all("." in path for path in paths) and all((folder / path).is_file() for path in sample):
+    if all("." in path for path in paths) and all(is_file(folder, path) for path in sample):
         return paths
     index, named, found = PathIndex(find_images(folder)), set(paths), []
     meant_by: dict[str, str] = {}
     for row, path in enumerate(paths):
-        image = (
-            None if (folder / path).is_file() else index.find(path, sheet.place(row), hints[row])
-        )
+        image = None if is_file(folder, path) else index.find(path, sheet.place(row), hints[row])
         if image in named:  # another row's image, so this row's is missing
             image = None
         if image and (first := meant_by.setdefault(image, path)).count("/") and first != path:
             raise FvpipeError(f'{sheet.place(row)}: "{path}" and "{first}" both lead to {image}.')
         found.append(image or path)
-    if not any((folder / path).is_file() for path in found):
+    if not any(is_file(folder, path) for path in found):
         raise FvpipeError(
             f'{sheet.place(0)}: {folder} holds neither "{paths[0]}" nor any other image of this '
             "table. Set `images` to the folder that its paths start from."

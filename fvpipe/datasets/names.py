@@ -19,6 +19,7 @@ SUMMARY_ROW = re.compile(
 )
 # A sign that ends a word or starts a number is part of the name: A+, C#, -1, <5.
 SIGN = re.compile(r"((?<=[^\W_])[-+#*]+(?![-+#*\w])|(?<!\w)[-+<>≤≥](?=\d))")
+NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 LEADING_NUMBER = re.compile(r"(\d+|n\d{8})[\s._):-]+(?=[^\W\d_])")  # or ImageNet's synset
 
 
@@ -26,15 +27,16 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().replace("\u2212", "-").strip()
 
 
+def _space_unless_meant(char: re.Match[str]) -> str:
+    """Marks (M) are the vowels of many scripts; other symbols (So) are such as ♀ and ♂."""
+    return char[0] if unicodedata.category(char[0]).startswith(("M", "So")) else " "
+
+
 def name_key(name: str) -> str:
     """`001.Black_footed_Albatross` and `black-footed albatross` both give the same words."""
     folded = re.sub(r"^\d+\.(?=\D)", "", _folded(name))
     parts = SIGN.split(folded)
-    # Marks (M) are the vowels of many scripts; other symbols (So) are such as ♀ and ♂.
-    parts[::2] = (
-        "".join(c if unicodedata.category(c).startswith(("L", "N", "M", "So")) else " " for c in p)
-        for p in parts[::2]
-    )
+    parts[::2] = (NOT_ALPHANUMERIC.sub(_space_unless_meant, part) for part in parts[::2])
     return " ".join("".join(parts).split()) or folded
 
 
@@ -110,6 +112,8 @@ def class_column(sheet: Sheet, classes: Sequence[str] = ()) -> int:
         candidates += sheet.find_all(*NUMBER_HEADERS)
         candidates += [0] * (not headed and bool(sheet.header[0]))
         sample = classes[:: len(classes) // 200 + 1]
+        if len(set(candidates)) == 1:
+            return candidates[0]
         return max(dict.fromkeys(candidates), key=lambda c: count_named(sample, sheet.cells(c)))
     return next((c for c in candidates if c in headed and c in worded), candidates[0])
 

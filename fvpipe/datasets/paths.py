@@ -28,7 +28,7 @@ def path_column(sheet: Sheet) -> int | None:
 
 
 def tidy_path(cell: str) -> str:
-    return re.sub(r"^(\./)+", "", cell.replace("\\", "/"))
+    return re.sub(r"^(\./)+|(?<=[^/]/)/+", "", cell.replace("\\", "/"))
 
 
 def _parts(path: str) -> list[str]:
@@ -69,6 +69,11 @@ class PathIndex:
         return found[0] if found else None
 
 
+def is_file(folder: Path, path: str) -> bool:
+    """False, and no error, for a name that no file can have."""
+    return os.path.isfile(folder / path)  # noqa: PTH113
+
+
 def relative_to(folder: Path, path: str) -> str:
     """An absolute path outside `folder` stays as it is."""
-    return path.removeprefix(f"{folder.as_posix()}/") if os.path.isabs(path) else path  # noqa: PTH117
+    return path.removeprefix(f"{folder.as_posix()}/")

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fvpipe.arrays import Indices, Mask
-from fvpipe.datasets.names import CLASS_HEADERS
 from fvpipe.errors import FvpipeError
 from fvpipe.files.numerals import TRUTH
 from fvpipe.files.sheets import Sheet, header_key
@@ -20,6 +19,7 @@ PART = re.compile(
     r"(?:set|data|dataset|images?|imgs?|split|\d*)"
 )
 SPLIT_HEADERS = ("split", "splits", "data split", "partition")
+SURE_LABEL_HEADERS = ("label", "labels", "class", "target", "category", "species")
 FLAGS = TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
 
 
@@ -39,20 +39,24 @@ def split_columns(sheet: Sheet) -> dict[int, list[str]]:
     """Each column that divides the rows, known by its header or its cells, with each row's part."""
     found = {}
     headed = sheet.find_all(*SPLIT_HEADERS)
-    for column, (name, first) in enumerate(zip(sheet.header, sheet.row(0), strict=True)):
+    sample = zip(*map(sheet.row, range(0, len(sheet), len(sheet) // 3 + 1)), strict=True)
+    for column, (name, some) in enumerate(zip(sheet.header, sample, strict=True)):
         flagged = part_named(name)
-        if not (column in headed or flagged or part_named(first)):
+        if not (column in headed or flagged or any(map(part_named, some))):
             continue
         cells = sheet.cells(column)
         parts = {cell: part_named(cell) for cell in set(cells)}
         # Without a column of labels, "train" heads one class of a one-hot table.
         is_flag = flagged and (
-            header_key(name) != "train" or sheet.find(*CLASS_HEADERS) is not None
+            header_key(name) != "train" or sheet.find(*SURE_LABEL_HEADERS) is not None
         )
         if is_flag and {FLAGS.get(cell.casefold()) for cell in parts} == {0, 1}:
             marked, other = str(flagged), "test" if flagged == "train" else "train"
             parts = {cell: marked if FLAGS[cell.casefold()] else other for cell in parts}
-        elif column not in headed and len(set(parts.values()) - {None}) < 2:
+        elif column not in headed and (
+            len(set(parts.values()) - {None}) < 2
+            or 2 * sum(bool(parts[c]) for c in cells) <= len(cells)
+        ):
             continue
         for row, cell in enumerate(cells):
             if parts[cell] is None:

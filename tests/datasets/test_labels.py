@@ -76,6 +76,16 @@ def test_class_numbers_stay_where_the_sheet_uses_them_or_take_a_lists_names(load
     assert names(numbered) == list(IMAGES.values())
 
 
+def test_a_one_hot_class_may_be_named_like_a_header_or_a_split(load):
+    dataset = load(labels="path,animal,train,bus\nf0.jpg,1,0,0\nf1.jpg,0,1,0\nw0.jpg,0,0,1")
+    assert (names(dataset), dataset.split_origin) == (["animal", "train", "bus"], "drawn")
+
+
+def test_a_gap_in_a_split_column_is_named(load):
+    with pytest.raises(FvpipeError, match='line 2: "set" is ""'):
+        load(labels="path,label,set\nf0.jpg,a,\nf1.jpg,a,test\nw0.jpg,b,train")
+
+
 def test_one_cell_may_list_several_classes(load):
     dataset = load(labels="path,label\nf0.jpg,fox\nf1.jpg,fox;wolf\nw0.jpg,wolf")
     assert (dataset.classes, dataset.labelling.more_labels) == (("fox", "wolf"), {1: (1,)})
