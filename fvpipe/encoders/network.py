@@ -10,7 +10,7 @@ import numpy as np
 
 from fvpipe.arrays import Matrix, slices, unit_rows
 from fvpipe.encoders.base import Encoder
-from fvpipe.encoders.runtimes import Exported, InTorch, load_runtime
+from fvpipe.encoders.runtimes import Exported, InTorch, has_8_bit_products, load_runtime
 from fvpipe.encoders.weights import device, one_at_a_time
 from fvpipe.errors import FvpipeError
 from fvpipe.files.images import ImageLike, to_image
@@ -21,12 +21,6 @@ PRECISIONS = ("float32", "int8")
 ACCURATE_IN_INT8 = ("facebook/dinov2-small",)  # as measured in docs/encoders.md
 WINDOW = 0.3  # of each side of the image
 FORMAT_1_GUESS = 2048  # the size that format 1 wrote for every deep:MODEL
-
-
-def _has_8_bit_products() -> bool:
-    """Whether the processor has instructions for them: AVX-512's VNNI, or Arm's dot product."""
-    found = np.show_config(mode="dicts")["SIMD Extensions"]
-    return bool({"AVX512_ICL", "ASIMDDP"} & {*found.get("baseline", ()), *found.get("found", ())})
 
 
 def _declared_size(config: dict[str, Any]) -> int | None:
@@ -88,7 +82,7 @@ class Network(Encoder):
         if self.precision:
             return self.precision
         suits = self.model.name in ACCURATE_IN_INT8 and not (self.crop or self.resolution)
-        return "int8" if suits and _has_8_bit_products() and device() == "cpu" else "float32"
+        return "int8" if suits and has_8_bit_products() and device() == "cpu" else "float32"
 
     def pinned(self) -> Self:
         n_dims = self.n_dims if self.model.is_pinned else 0

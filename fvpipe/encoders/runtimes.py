@@ -30,6 +30,12 @@ LEAST_COSINE = {"float32": 0.99999, "int8": 0.98}  # of an export with torch, on
 _on_gpu = Lock()  # threads prepare their batches side by side, and take turns here
 
 
+def has_8_bit_products() -> bool:
+    """Whether the processor has instructions for them: AVX-512's VNNI, or Arm's dot product."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"]
+    return bool({"AVX512_ICL", "ASIMDDP"} & {*found.get("baseline", ()), *found.get("found", ())})
+
+
 def _stretched(image: Image.Image, shape: Sequence[int], resample: int) -> Picture:
     # A photograph over six times too large is first shrunk by averaging, which is much quicker.
     return np.asarray(image.resize((shape[1], shape[0]), resample, reducing_gap=3))
@@ -90,8 +96,8 @@ def _session(graph: bytes) -> Any:
     runtime = _onnxruntime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # Without VNNI, x86's 8-bit products would overflow.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not has_8_bit_products():  # x86's would overflow. With VNNI, this would halve the speed.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -132,7 +132,7 @@ def test_int8_is_near_float32_and_known_apart_from_it(tiny, pictures):
 def test_int8_is_the_default_only_where_it_is_known_to_pay(
     monkeypatch, name, instructions, device, precision
 ):
-    monkeypatch.setattr("fvpipe.encoders.network._has_8_bit_products", lambda: instructions)
+    monkeypatch.setattr("fvpipe.encoders.network.has_8_bit_products", lambda: instructions)
     monkeypatch.setattr("fvpipe.encoders.network.device", lambda: device)
     pinned = Network(Pretrained(name, "0" * 40), n_dims=384).pinned()
     assert (pinned.precision, pinned.one_process) == (precision, device == "cuda")
