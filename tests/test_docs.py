@@ -37,7 +37,7 @@ def test_the_tutorial_recognises_a_class_added_afterwards(pets, cli, tmp_path, m
 
     (init, *others), printed = commands("docs/tutorial.md"), []
     cli(*init[1:])
-    assert "line 2" in cli(*others[0][1:], fails=True).stderr  # the sheet is still empty
+    assert "No attributes" in cli(*others[0][1:], fails=True).stderr  # the sheet is still empty
     Path("attributes.csv").write_text("\n".join(map(",".join, [header, *rows])))
     printed = [cli(*words[1:]).stdout for words in others]
     assert printed[1].startswith("photos/fox/01.jpg: fox") and Path("stripes.jpg").exists()

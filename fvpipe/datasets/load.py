@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -38,8 +37,10 @@ def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
     classes, attributes = found.classes, found.attributes
     if manifest.attributes:
         class_list = Path(manifest.classes) if manifest.classes else None
-        with suppress(BlankSheet):
+        try:
             classes, attributes = read_attributes(Path(manifest.attributes), classes, class_list)
+        except BlankSheet as blank:
+            log.info("%s", blank)
     if manifest.descriptions and attributes is None:
         classes = tuple(read_descriptions(Path(manifest.descriptions), classes))
     if added := classes[len(found.classes) :]:
