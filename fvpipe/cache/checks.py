@@ -23,18 +23,19 @@ class Checks:
         name, self._unsaved = f"{file.stage}/{file.path.name}", True
         self._passed[name] = [int(time.time()), *(stamped or stamp(file.path))]
 
-    def is_whole(self, file: Stored, lately: bool = True) -> bool:
+    def is_whole(self, file: Stored, needed: bool = True) -> bool:
+        """A file that is only looked through, and not `needed`, is trusted while untouched."""
         when, *then = self._passed.get(f"{file.stage}/{file.path.name}", [0])
         if (now := stamp(file.path)) == then and (
-            not lately or abs(time.time() - when) < TRUSTED_SECONDS
+            not needed or abs(time.time() - when) < TRUSTED_SECONDS
         ):
             return True
         try:
             with open_record(file.path, file.stage):
                 self.trust(file, now)
-        except NewerFormat:
-            raise
-        except FvpipeError:
+        except FvpipeError as error:
+            if needed and isinstance(error, NewerFormat):
+                raise
             return False
         return True
 

@@ -85,10 +85,15 @@ class Workers(ExitStack):
         self.jobs, self.scheduler = jobs, scheduler
         self._started: Any = None
 
-    def run(self, calls: Sequence[Callable[[], T]], at_once: int = 0) -> Iterator[tuple[int, T]]:
-        """(position, result) as calls finish. `at_once` bounds local concurrency."""
-        usable = 1 if self.scheduler else min(at_once or self.jobs, self.jobs)
-        cores = max(usable // len(calls), 1) if calls else 1
+    def run(
+        self, calls: Sequence[Callable[[], T]], at_once: int = 0, one_process: bool = False
+    ) -> Iterator[tuple[int, T]]:
+        """(position, result) as calls finish. `at_once` bounds local concurrency.
+
+        With `one_process`, local calls take turns, and each is lent every core.
+        """
+        usable = 1 if self.scheduler or one_process else min(at_once or self.jobs, self.jobs)
+        cores = self.jobs if one_process and not self.scheduler else max(usable // len(calls), 1)
         tasks = [partial(_call, call, cores, bool(self.scheduler)) for call in calls]
         if self.scheduler:
             self._started = self._started or self.enter_context(connected(self.scheduler))

@@ -186,11 +186,12 @@ class Workspace:
             batches.setdefault(step.batch or step.key, []).append(step)
         # The largest first, so that no worker is left with one at the end.
         groups = sorted(batches.values(), key=lambda steps: (-steps[0].units, -steps[0].memory))
+        alone = any(step.one_process for step in wave)
         labels = list(dict.fromkeys(step.label for step in wave))
         more = f" and {len(labels) - 3} more" if len(labels) > 3 else ""
         log.info("Running %s for %s%s.", wave[0].stage, "; ".join(labels[:3]), more)
         with progress_bar(wave[0].stage, sum(steps[0].units for steps in groups)) as progress:
-            for position, _ in workers.run(list(map(_task, groups)), self.at_once(wave)):
+            for position, _ in workers.run(list(map(_task, groups)), self.at_once(wave), alone):
                 step = groups[position][0]
                 progress.update(step.units)
                 for need in step.needs if step.consumes_needs else ():

@@ -143,11 +143,13 @@ def _opened(source: Any) -> Iterator[Image.Image]:
         yield image
 
 
-def check_image(path: str) -> None:
-    """Decode as cheaply as the format allows, to find a damaged file before work starts."""
+def check_image(path: str) -> tuple[int, int]:
+    """Its stored size, after the cheapest decoding that finds a damaged file."""
     with _opened(path) as image:
+        size = image.size
         image.draft("L", (1, 1))
         image.load()
+    return size
 
 
 def count_pixels(path: str) -> int:

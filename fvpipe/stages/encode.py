@@ -127,7 +127,7 @@ def _known(workspace: Workspace, images: Images, encoder: StoredEncoder) -> list
         return []
     wanted, maker = set(images.identities), encoder_identity(encoder.load())
     files = [Stored(path, "encode") for path in sorted(workspace.cache.glob("encode/*.h5"))]
-    files = [file for file in files if is_whole(file, lately=False)]
+    files = [file for file in files if is_whole(file, needed=False)]
     paths = [str(file.path) for file in files]
     contents = replace(workspace, jobs=1).inspect("shards", paths, _maker_and_images)
     return [

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image
-
 from fvpipe.cache.contents import changed_during_run, content_digest, stamp
 from fvpipe.cache.step import digest, unkeyed
 from fvpipe.cache.workspace import Workspace
@@ -68,9 +66,8 @@ def unreadable_images(errors: Sequence[FvpipeError], remedy: str = REMEDY) -> Fv
 
 
 def _digest_and_shorter_side(path: str) -> list[Any]:
-    check_image(path)
-    with Image.open(path) as image:
-        return [content_digest(path), min(image.size)]
+    side = min(check_image(path))
+    return [content_digest(path), side]
 
 
 def _upright_size(path: str) -> list[int]:

@@ -219,3 +219,14 @@ def test_work_in_the_callers_process_leaves_its_allocator_alone(monkeypatch):
     monkeypatch.setattr("fvpipe.cache.workers.keep_freed_memory", pytest.fail)
     with Workers(1) as workers:
         assert list(workers.run([os.getpid])) == [(0, os.getpid())]
+
+
+def test_calls_that_share_a_device_run_here_on_every_core():
+    together = threading.Barrier(2, timeout=20)
+
+    def meet():
+        return os.getpid(), sorted(map_on_cores(lambda _: together.wait(), range(2)))
+
+    with Workers(2) as workers:
+        done = dict(workers.run([meet, meet], one_process=True))
+    assert list(done.values()) == [(os.getpid(), [0, 1])] * 2
