@@ -25,11 +25,9 @@ from fvpipe.encoders.fisher.descriptors import Descriptors, describe
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, fit_vocabulary
 from fvpipe.encoders.fisher.vector import fisher_vector
 from fvpipe.files.images import ImageFile, find_images, read_image
-from fvpipe.learning.gram_store import GramStore
-from fvpipe.learning.heads import Bilinear
-from fvpipe.learning.losses import LOSSES
-from fvpipe.learning.problem import Problem
-from fvpipe.learning.sgd import Sampler, run_epoch
+from fvpipe.methods.ale import Ale, Ranking
+from fvpipe.solvers.dual import GramRows
+from fvpipe.solvers.sgd import Sampler, run_epoch
 from fvpipe.threads import keep_freed_memory, one_thread
 
 RECIPE = FisherRecipe(iterations=10)
@@ -156,22 +154,21 @@ def _ale_step(encoder: FisherEncoder, files: list[ImageFile]) -> None:
         def __getitem__(self, index: object) -> Matrix:
             return vectors[rows[index]]  # type: ignore[call-overload]
 
-    store = GramStore(as_matrix((vectors @ vectors.T)[rows][:, rows]), Repeated())
-    problem = Problem(store.view(np.arange(n_images), np.arange(0)), labels, phi)
+    X = GramRows(Repeated(), as_matrix((vectors @ vectors.T)[rows][:, rows]))
 
-    def ours(limit: int | None) -> tuple:
-        sampler = Sampler(problem, LOSSES["ranking"])
-        head = Bilinear(problem, sampler.classes, {"rate": 0.03})
-        linear, batches = head.start(None, sampler.classes), sampler.epoch()
+    def ours(limit: int | None) -> Ale:
+        ale, sampler = Ale(rate=0.03), Sampler(labels, phi, Ranking(), seed=0)
+        ale.prepare(X, labels, phi, sampler.classes)
+        batches = sampler.epoch()
         sampler.epoch = lambda: islice(batches, limit)  # type: ignore[method-assign]
-        run_epoch(sampler, [(head, linear)])
-        return head, linear
+        run_epoch(X, sampler, [ale])
+        return ale
 
-    head, linear = ours(n_batches)
-    batches = list(islice(Sampler(problem, LOSSES["ranking"]).epoch(), n_batches))
-    textbook = partial(textbook_ale, Repeated(), phi, batches, head.rate)  # type: ignore[arg-type]
+    ale = ours(n_batches)
+    batches = list(islice(Sampler(labels, phi, Ranking(), seed=0).epoch(), n_batches))
+    textbook = partial(textbook_ale, Repeated(), phi, batches, ale.step_size)  # type: ignore[arg-type]
     expected = textbook()
-    error = np.abs(phi.T @ linear.weights() - expected).max() / np.abs(expected).max()
+    error = np.abs(phi.T @ ale.weights_.matrix - expected).max() / np.abs(expected).max()
     require(error < 1e-4, f"ALE's weights differ by {error}")
     seconds = interleaved({"fvpipe": partial(ours, None), "textbook": textbook}, 3)
     seconds["fvpipe"] /= n_images

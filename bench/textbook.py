@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.blas import sger
 
 from fvpipe.arrays import Matrix
-from fvpipe.learning.sgd import Batch
+from fvpipe.solvers.sgd import Batch
 
 
 def textbook_ale(images: Matrix, phi: Matrix, batches: Iterable[Batch], rate: float) -> Matrix:

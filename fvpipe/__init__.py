@@ -7,9 +7,12 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts without numpy or scikit-learn.
 _HOMES = {
-    "FisherVectors": "fvpipe.api.estimators",
-    "LabelEmbeddingClassifier": "fvpipe.api.estimators",
-    "load_model": "fvpipe.api.model",
+    "FisherVectors": "fvpipe.estimators",
+    "ImageVectors": "fvpipe.estimators",
+    "LabelEmbeddingClassifier": "fvpipe.estimators",
+    "save_model": "fvpipe.estimators",
+    "load_model": "fvpipe.model.file",
+    "FitWarning": "fvpipe.errors",
     "FvpipeError": "fvpipe.errors",
 }
 __all__ = list(_HOMES)

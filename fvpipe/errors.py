@@ -2,13 +2,17 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
+SKIP_THEM = "Replace or remove them, or pass --skip-unreadable. Finished work is kept."
 KEPT = "Finished work is kept; run the command again to go on."
 # Controls but for tab and newline, marks that reorder a line, and bytes that are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,6 +24,31 @@ class FvpipeError(ValueError):
 
 class MissingInput(FvpipeError):
     """The data set lacks something that a run needs. A report leaves that cell empty."""
+
+
+class FitWarning(UserWarning):
+    """A model was fitted, but not as well as asked."""
+
+
+_notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+def notify(message: str) -> None:
+    if (notices := _notices.get()) is None:
+        warnings.warn(message, FitWarning, stacklevel=2)
+    elif message not in notices:
+        notices.append(message)
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """So that they can be stored with a result, and shown whenever it is used."""
+    notices: list[str] = []
+    token = _notices.set(notices)
+    try:
+        yield notices
+    finally:
+        _notices.reset(token)
 
 
 def printable(text: str) -> str:
@@ -47,6 +76,14 @@ def listing(names: Iterable[str], most: int = 20) -> str:
     quoted = [f'"{name}"' for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def unreadable_images(errors: Sequence[FvpipeError], remedy: str = SKIP_THEM) -> FvpipeError:
+    return FvpipeError(
+        f"{len(errors)} image(s) cannot be read:\n"
+        + "".join(f"  {error}\n" for error in errors)
+        + remedy
+    )
 
 
 def require_extra(module: str, extra: str) -> None:

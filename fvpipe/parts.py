@@ -5,13 +5,25 @@ that end in `_`, so `dataclasses.replace` gives an unfitted copy. Parts do not d
 scikit-learn's own classes, whose import would double the time of a short command.
 """
 
+from copy import copy
 from dataclasses import field
-from typing import Any, ClassVar
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, ClassVar, TypeVar
+
+T = TypeVar("T")
 
 
 def fitted() -> Any:
     """Declares a field that `fit` sets."""
     return field(default=None, init=False, repr=False, compare=False)
+
+
+def with_state(part: T, **state: Any) -> T:
+    """A copy with some fields changed. Unlike `dataclasses.replace`, it stays fitted."""
+    changed = copy(part)
+    vars(changed).update(state)
+    return changed
 
 
 class Storable:
@@ -22,6 +34,15 @@ class Storable:
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("fvpipe."):  # a file can never name a user's class
             Storable.kinds[cls.__name__] = cls
+
+    @staticmethod
+    def find(kind: str) -> Any:
+        """Modules are imported only if the kind is not yet known, to keep commands quick."""
+        for package in ("fvpipe.encoders", "fvpipe.embeddings", "fvpipe.methods"):
+            if kind not in Storable.kinds:
+                for module in iter_modules(import_module(package).__path__):
+                    import_module(f"{package}.{module.name}")
+        return Storable.kinds[kind]
 
     def portable(self) -> "Storable":
         """What is stored in its place: nothing that belongs to this process or this machine."""

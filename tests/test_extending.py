@@ -6,9 +6,9 @@ import numpy as np
 
 from fvpipe.datasets.folders import read_folders
 from fvpipe.datasets.load import LAYOUTS
+from fvpipe.embeddings.attributes import Attributes
+from fvpipe.embeddings.catalogue import SOURCES
 from fvpipe.settings import shipped
-from fvpipe.stages.embed import Source, Variant
-from fvpipe.stages.sources import SOURCES
 
 
 def test_a_method(given, monkeypatch):
@@ -17,14 +17,25 @@ def test_a_method(given, monkeypatch):
     assert given.train("--method", "mine") == expected | {"method": "mine"}
 
 
-def test_an_embedding(given, monkeypatch):
-    def squares(request):
-        return {"": Variant(None, lambda: np.square(request.attributes.values))}
+class Squares(Attributes):
+    extends = False
 
-    monkeypatch.setitem(SOURCES, "squares", Source(squares, side_information=True))
+    def embed(self, descriptions):
+        return np.square(descriptions.attributes)
+
+
+def test_an_embedding_whose_cache_follows_what_it_reads(given, monkeypatch):
+    def first_row():
+        given.run("embed", "--embedding", "squares", "--no-l2", "--out", given.folder / "e.csv")
+        return np.array((given.folder / "e.csv").read_text().splitlines()[1].split(",")[1:], float)
+
+    monkeypatch.setitem(SOURCES, "squares", Squares)
     assert "squares: 25 classes x 8" in given.run("embed").stdout
-    record = given.train("--embedding", "squares")
-    assert record["chosen"].startswith("squares") and record["accuracy"] > record["chance"]
+    assert given.train("--embedding", "squares")["chosen"].startswith("squares")
+    lines = (sheet := given.folder / "attributes.csv").read_text().splitlines()
+    assert first_row().max() < 1
+    sheet.write_text("\n".join([lines[0], "c00000" + ",3" * 8, *lines[2:]]))
+    assert (first_row() == 9).all()
 
 
 def test_a_layout(pets, monkeypatch):

@@ -23,7 +23,7 @@ def _named_inputs(ctx: click.Context) -> Iterator[str | Path]:
         if isinstance(kind, click.Path) and not isinstance(kind, options.OutputPath):
             paths = _paths(ctx.params.get(parameter.name or ""))
             if kind is options.IMAGES:
-                from fvpipe.api.encoding import expand_folders
+                from fvpipe.model.encoding import expand_folders
 
                 yield from expand_folders(paths)
             elif kind.file_okay:
@@ -35,7 +35,7 @@ def _leave_out_earlier_results(ctx: click.Context, outputs: Outputs) -> None:
     for name in (p.name or "" for p in ctx.command.params if p.type is options.IMAGES):
         given = ctx.params[name]
         if any(o.existing() for o in outputs.wanted) and any(path.is_dir() for path in given):
-            from fvpipe.api.encoding import expand_folders
+            from fvpipe.model.encoding import expand_folders
 
             found = list(map(Path, expand_folders(given)))
             kept = tuple(f for f in found if f in given or not outputs.is_earlier_result(f))

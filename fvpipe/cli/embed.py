@@ -35,30 +35,30 @@ SIDE_FILES = {
 @options.with_session
 def embed(session: Session, out: Path | None, **given: Any) -> None:
     """Side information to class embeddings."""
-    from fvpipe.experiments.embedding import embedding_table
-    from fvpipe.experiments.experiment import Experiment
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
+    from fvpipe.selection.run import declare_run
+    from fvpipe.stages.embed import EmbedStage, embedding_table
 
     side_files = {key: path for key in SIDE_FILES if (path := given.pop(key))}
     wanted = []
     for stages in session.stages(side_files):
-        experiment = Experiment(stages)
-        run = experiment.declare(method="ale", protocol="full", **given)
-        for source in (
-            run.sources if given["embedding"] or out else experiment.available_sources(run)
-        ):
-            wanted += [
-                (stages, run, source, *each) for each in experiment.source(source, run).items()
-            ]
+        dataset, names = stages.dataset, given["embedding"] and given["embedding"].split("+")
+        run = declare_run(dataset.manifest, method="ale", protocol="full", **given)
+        found = EmbedStage(stages).sources(run, tuple(names or ()))
+        for name in list(found)[: 1 if out and not names else None]:  # the default comes first
+            own = declare_run(
+                dataset.manifest, method="ale", protocol="full", **given | {"embedding": name}
+            )
+            wanted += [(dataset, own, name, *each) for each in found[name].items()]
     if out and len(wanted) > 1:
         raise click.UsageError(
             "--out holds one embedding: name one --dataset, --embedding and --dims."
         )
     session.build(step for *_, step in wanted)
-    for stages, run, source, variant, step in wanted:
-        header, *rows = embedding_table(step.file, run, stages.dataset.labelling)
-        name = " ".join(filter(None, [stages.dataset.title, source, variant]))
-        click.echo(f"{name}: {len(rows)} classes x {len(header) - 1} ({run.transform})")
+    for dataset, run, source, variant, step in wanted:
+        header, *rows = embedding_table(step.file, run, dataset)
         if out:
             write_text(out, to_csv([header, *rows]))
+        name = " ".join(filter(None, [dataset.title, source, variant]))
+        click.echo(f"{name}: {len(rows)} classes x {len(header) - 1} ({run.transforms[0]})")

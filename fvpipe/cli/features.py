@@ -75,11 +75,11 @@ def _folder_features(
     session: Session, folder: Path, names: tuple[str, ...], encoder: Encoder | None
 ) -> tuple[Features, list[str], list[str]]:
     """The features of a folder without classes, its images' paths, and those that were skipped."""
-    from fvpipe.api.encoding import expand_folders
     from fvpipe.cli.command import check_outputs
     from fvpipe.encoders.fisher.encoder import FisherEncoder
     from fvpipe.encoders.recipes import find_encoder
     from fvpipe.files.images import ImageFile
+    from fvpipe.model.encoding import expand_folders
     from fvpipe.stages.encode import StoredEncoder
     from fvpipe.stages.features import Features
     from fvpipe.stages.images import identify_images
@@ -130,7 +130,7 @@ def encode(
         raise click.UsageError("--encoder already says which features: leave out --features.")
     if pretrained and not model:
         raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
-    encoder = fvpipe.load_model(model, pretrained=pretrained).encoder if model else None
+    encoder = fvpipe.load_model(model, pretrained=pretrained).usable_encoder() if model else None
     wanted: list[tuple[Any, ...]] = []
     if folder:
         wanted.append((folder, *_folder_features(session, folder, names, encoder)))

@@ -12,10 +12,11 @@ import click
 
 from fvpipe.cli import options
 from fvpipe.cli.command import check_outputs
+from fvpipe.errors import unreadable_images
 
 if TYPE_CHECKING:
-    from fvpipe.api.collection import Collection
-    from fvpipe.api.model import Model
+    from fvpipe.model.model import Model
+    from fvpipe.stages.collection import Collection
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ model_options = options.stacked(
 
 
 def _load(path: Path, classes: Path | None, pretrained: tuple[Path, ...]) -> Model:
-    from fvpipe.api.model import load_model
+    from fvpipe.model.file import load_model
 
     model = load_model(path, pretrained=pretrained)
     return model.with_classes(classes) if classes else model
@@ -40,11 +41,9 @@ def _load(path: Path, classes: Path | None, pretrained: tuple[Path, ...]) -> Mod
 
 def _report_unreadable(collection: Collection, skip: bool) -> None:
     """After the results, so that one bad file loses none of them."""
-    from fvpipe.stages.images import unreadable_images
-
     if collection.errors and not skip:
-        raise unreadable_images(collection.errors)
-    for error in collection.errors:
+        raise unreadable_images(list(collection.errors.values()))
+    for error in collection.errors.values():
         log.warning("Skipped %s.", error)
 
 
@@ -53,9 +52,10 @@ def _report_unreadable(collection: Collection, skip: bool) -> None:
 @click.option("--top", type=options.COUNT, default=5, show_default=True, help="Classes per image.")
 @click.option(
     "--among",
-    type=click.Choice(["trained", "all", "seen", "unseen"]),
-    default="trained",
-    help="Which classes to rank.  [default: those that training scored, and any new ones]",
+    type=click.Choice(["all", "seen", "unseen"]),
+    default="all",
+    show_default=True,
+    help="Rank all classes, those that had training images, or those that had none.",
 )
 def predict(
     model_file: Path,
@@ -69,16 +69,13 @@ def predict(
     among: str,
 ) -> None:
     """Rank classes for IMAGES: files, folders, or one file of vectors."""
-    from fvpipe.api.collection import read_collection
+    from fvpipe.stages.collection import Collection
 
     model = _load(model_file, classes, pretrained)
-    if (n_ranked := len(model.candidates(among))) < len(model.classes) and among == "trained":
-        message = "Ranking %d of %d classes, as training did. --among all ranks them all."
-        log.info(message, n_ranked, len(model.classes))
-    collection = read_collection(model, images, jobs)
-    for name, best in zip(
-        collection.names, model.rank(collection.projections, top, among), strict=True
-    ):
+    model.candidates(among)  # refuses an empty group before any work
+    collection = Collection(model, images, jobs)
+    found = [p for block in collection for p in model.predict_vectors(block, top=top, among=among)]
+    for name, best in zip(collection.names, found, strict=True):
         if as_json:
             click.echo(json.dumps({"image": name} | asdict(best)))
         else:
@@ -114,8 +111,8 @@ def search(
     root: Path | None,
 ) -> None:
     """Find IMAGES by class, by attributes or by example."""
-    from fvpipe.api import search as queries
-    from fvpipe.api.collection import VECTOR_SUFFIXES, read_collection
+    from fvpipe.model import search as queries
+    from fvpipe.stages.collection import VECTOR_SUFFIXES, Collection
 
     if sum(map(bool, (class_name, present + absent, like))) != 1:
         raise click.UsageError("Give one of --class, --attribute (with --without) and --like.")
@@ -130,10 +127,10 @@ def search(
         query = queries.example_query(model, like)
     else:
         query = queries.attribute_query(model, present, absent)
-    collection = read_collection(model, images, jobs)
+    collection = Collection(model, images, jobs)
+    scores = query(collection).tolist()
     if root:  # only now are the images behind the vectors known
         check_outputs(root / name for name in collection.names)
-    scores = query(collection.projections).tolist() if collection.names else []
     found = sorted(zip(collection.names, scores, strict=True), key=lambda pair: -pair[1])[:top]
     for name, score in found:
         plain = f"{score:7.2f}  {click.format_filename(name)}"

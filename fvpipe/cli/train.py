@@ -29,10 +29,13 @@ MEASURES = {
 
 def _grid(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     try:
-        pairs = [text.split("=") for text in texts]
-        return {name: [float(value) for value in values.split(",")] for name, values in pairs}
+        pairs = [text.split("=") for text in dict.fromkeys(texts)]
+        grid = {name: [float(value) for value in values.split(",")] for name, values in pairs}
     except ValueError:
         raise click.BadParameter("write it as rate=0.1 or rate=0.03,0.1") from None
+    if len(grid) < len(pairs):
+        raise click.BadParameter("a setting is given twice. Write several values as rate=0.03,0.1")
+    return grid
 
 
 def _print(record: dict[str, Any], details: bool) -> None:
@@ -40,7 +43,7 @@ def _print(record: dict[str, Any], details: bool) -> None:
         "{title}: {method}, {protocol}, {features}, {split} split, seed {seed}".format(**record)
     )
     if record["accuracy"] is None:
-        click.echo("  no test images: list some classes under `unseen` to measure accuracy")
+        click.echo("  no accuracy: to measure it, list two or more classes under `unseen`")
     else:
         line = "  {class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image"
         click.echo((line + " (chance {chance:.1f}%)").format(**record))
@@ -70,6 +73,15 @@ def _print(record: dict[str, Any], details: bool) -> None:
 )
 @click.option("--protocol", help="zero-shot (the default), few-shot, full or generalized.")
 @click.option("--features", help="4k, 64k (the default), fv-plus, deep, or deep:MODEL.")
+@click.option(
+    "--encoder",
+    "encoder_file",
+    type=options.EXISTING,
+    help="Reuse this model's vocabulary or network.",
+)
+@click.option(
+    "--pretrained", type=options.EXISTING, multiple=True, help="The folder of --encoder's network."
+)
 @click.option("--seed", type=click.IntRange(min=0), help="[default: 0]")
 @click.option("--settings-seed", type=click.IntRange(min=0), help="Reuse what this seed chose.")
 @click.option("--shots", type=options.COUNT, help="Few-shot images per class.  [default: 5]")
@@ -99,44 +111,57 @@ def train(
     details: bool,
     confusion: Path | None,
     out: Path | None,
+    encoder_file: Path | None,
+    pretrained: tuple[Path, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
     """Vectors and embeddings to a model and its accuracy."""
-    from fvpipe.api.export import build_model, model_needs
     from fvpipe.cli.session import require_single
-    from fvpipe.experiments.details import Outcomes
-    from fvpipe.experiments.experiment import Experiment
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
+    from fvpipe.stages.runs import TrainStage
 
-    given["dims"] = given["dims"] or None
-    experiments = [Experiment(stages) for stages in session.stages()]
-    require_single(out or confusion, len(experiments))
-    runs = [experiment.plan(experiment.declare(**given)) for experiment in experiments]
+    given["dims"], encoder = given["dims"] or None, None
+    if encoder_file:
+        from fvpipe.model.file import load_model
+
+        if given["features"]:
+            raise click.UsageError("--encoder brings its own features: leave out --features.")
+        encoder, given["features"] = (
+            load_model(encoder_file, pretrained=pretrained).usable_encoder(),
+            "reused",
+        )
+    stages = [TrainStage(each, encoder) for each in session.stages()]
+    require_single(out or confusion, len(stages))
+    results = [stage.plan(stage.declare(**given)) for stage in stages]
     trees = {}
-    for index, experiment in enumerate(experiments if details else ()):
+    for index, stage in enumerate(stages if details else ()):
         with suppress(MissingInput):
-            trees[index] = experiment.source("hierarchy", runs[index].run)[""]
-    needs = model_needs(experiments[0], runs[0]) if out else []
-    session.build([*(planned.step for planned in runs), *trees.values(), *needs])
+            trees[index] = stage.embed.steps("hierarchy", results[index].run)[""]
+    needs = []
+    if out:
+        from fvpipe.stages.refit import build_model, refit_needs
 
-    for index, (experiment, planned) in enumerate(zip(experiments, runs, strict=True)):
-        record = experiment.summary(planned)
-        outcomes = Outcomes(experiment.dataset.classes, planned.step.file)
+        needs = refit_needs(results[0])
+    session.build([*(result.step for result in results), *trees.values(), *needs])
+
+    for index, result in enumerate(results):
+        record = result.record()
         if details:
-            record["per_class"] = outcomes.per_class()
-            record |= outcomes.hierarchical(trees[index].file) if index in trees else {}
-        if twins := record.get("twin_classes"):
-            log.warning(
-                "%d class(es) have another's embedding; they tie, and share the credit.", twins
-            )
+            record["per_class"] = result.per_class()
+            record |= result.hierarchical(trees[index].file) if index in trees else {}
+        if confusion:
+            write_text(confusion, to_csv(result.confusion()))
+        if out:
+            model, notices = build_model(result)
+            record["notices"] += notices
+            model.save(out)
+        for notice in record["notices"]:
+            log.warning("%s", notice)
         if as_json:
             click.echo(json.dumps(record))
         else:
             _print(record, details)
-        if confusion:
-            write_text(confusion, to_csv(outcomes.confusion()))
-        if out:
-            build_model(experiment, planned).save(out)
-            log.info("Wrote %s.", out)
+    if out:
+        log.info("Wrote %s.", out)

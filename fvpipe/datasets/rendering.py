@@ -1,13 +1,15 @@
 """Text as images, in the fonts that come with matplotlib and Pillow."""
 
+import string
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from fvpipe.arrays import Picture
-from fvpipe.embeddings.characters import glyphs
+from fvpipe.arrays import Matrix, Picture, as_matrix
+from fvpipe.errors import MissingInput, listing
 
 FONTS = (
     "DejaVuSans", "DejaVuSans-Bold", "DejaVuSans-BoldOblique", "DejaVuSansMono",
@@ -15,6 +17,15 @@ FONTS = (
     "STIXGeneralBolIta", "cmss10", "cmb10",
 )  # fmt: skip
 FONT_SIZE = 40
+DIGIT_GLYPHS = """
+.###. ..#.. .###. .###. ...#. ##### ..##. ##### .###. .###.
+#...# .##.. #...# #...# ..##. #.... .#... ....# #...# #...#
+#...# ..#.. ....# ....# .#.#. ####. #.... ...#. #...# #...#
+#...# ..#.. ...#. ..##. #..#. ....# ####. ..#.. .###. .####
+#...# ..#.. ..#.. ....# ##### ....# #...# .#... #...# ....#
+#...# ..#.. .#... #...# ...#. #...# #...# .#... #...# ...#.
+.###. .###. ##### .###. ...#. .###. .###. .#... .###. .##..
+"""
 
 
 @cache
@@ -46,9 +57,17 @@ def render_name(text: str) -> list[Picture]:
     return images
 
 
+def digit_glyphs(classes: Sequence[str]) -> Matrix:
+    """(n_classes, 7, 5): 1 where there is ink."""
+    if others := [name for name in classes if name not in tuple(string.digits)]:
+        raise MissingInput(f"Only the digits have glyphs, not {listing(others, 3)}.")
+    rows = [line.split() for line in DIGIT_GLYPHS.strip().splitlines()]
+    return as_matrix([[[dot == "#" for dot in row[int(name)]] for row in rows] for name in classes])
+
+
 def render_glyph(text: str) -> list[Picture]:
     """A digit's 7 x 5 bitmap, enlarged and centred in a square."""
-    square = np.pad(glyphs([text]).reshape(7, 5), ((0, 0), (1, 1)))
+    square = np.pad(digit_glyphs([text])[0], ((0, 0), (1, 1)))
     return [np.kron(square[..., None], np.full((8, 8, 3), 255)).astype(np.uint8)]
 
 

@@ -39,7 +39,7 @@ def restore(tree: Any, arrays: Mapping[str, Any]) -> Any:
         return arrays[tree["array"]]
     if "table" in tree:
         return {name: restore(each, arrays) for name, each in tree["table"].items()}
-    kind: Any = Storable.kinds[tree["kind"]]
+    kind = Storable.find(tree["kind"])
     state = restore({"table": tree["fields"]}, arrays)
     learned = {f.name: state.pop(f.name) for f in fields(kind) if not f.init and f.name in state}
     part = kind(**state)

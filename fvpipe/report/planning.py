@@ -7,8 +7,9 @@ from typing import Any
 
 from fvpipe.cache.step import Step
 from fvpipe.errors import FvpipeError, MissingInput
-from fvpipe.experiments.experiment import Experiment, Planned
 from fvpipe.report.grid import Exhibit
+from fvpipe.stages.result import Result
+from fvpipe.stages.runs import TrainStage
 from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
@@ -21,14 +22,14 @@ class PlannedCell:
     row: tuple[str, ...]
     column: str
     metric: str
-    experiment: Experiment
-    runs: list[Planned] = field(default_factory=list)
+    stage: TrainStage
+    runs: list[Result] = field(default_factory=list)
     tree: Step | None = None
     missing: str = ""  # why there are no runs
 
     @property
     def steps(self) -> list[Step]:
-        return [planned.step for planned in self.runs] + ([self.tree] if self.tree else [])
+        return [result.step for result in self.runs] + ([self.tree] if self.tree else [])
 
 
 class Planner:
@@ -36,25 +37,25 @@ class Planner:
         self, stages: Sequence[Stages], seeds: int, repeats: int | None, features: str | None
     ) -> None:
         self.seeds, self.repeats, self.features = seeds, repeats, features
-        self.experiments = []
+        self.train_stages = []
         for each in stages:
             if each.dataset.manifest.zero_shot_protocol == "zero-shot":
-                self.experiments.append(Experiment(each))
+                self.train_stages.append(TrainStage(each))
             else:
                 log.info("%s is not in the paper; use `fvpipe train` for it.", each.dataset.title)
-        if not self.experiments:
+        if not self.train_stages:
             raise FvpipeError("None of these data sets follows the paper's protocols.")
-        self._other_splits: dict[tuple[str, str], Experiment] = {}
+        self._other_splits: dict[tuple[str, str], TrainStage] = {}
 
-    def _on_split(self, experiment: Experiment, split: str | None) -> Experiment:
-        if split is None or split == experiment.dataset.split:
-            return experiment
-        key = (experiment.dataset.name, split)
+    def _on_split(self, stage: TrainStage, split: str | None) -> TrainStage:
+        if split is None or split == stage.dataset.split:
+            return stage
+        key = (stage.dataset.name, split)
         if key not in self._other_splits:
-            self._other_splits[key] = Experiment(experiment.stages.on_split(split))
+            self._other_splits[key] = TrainStage(stage.stages.on_split(split))
         return self._other_splits[key]
 
-    def _runs(self, experiment: Experiment, options: dict[str, Any]) -> list[Planned]:
+    def _runs(self, stage: TrainStage, options: dict[str, Any]) -> list[Result]:
         """Seeds choose their own settings. Repeats and a figure's points reuse seed 0's."""
         x, varied, repeated = (options.pop(key, None) for key in ("x", "vary", "repeated"))
         n_tuned, n_runs = self.seeds, self.seeds
@@ -63,40 +64,38 @@ class Planner:
         elif varied:
             options[varied], n_tuned = x, 1
         if repeated:
-            n_runs = max(self.repeats or experiment.dataset.manifest.repeats, self.seeds)
+            n_runs = max(self.repeats or stage.dataset.manifest.repeats, self.seeds)
         if options.get("dims") == "attributes":
-            options["dims"] = experiment.n_attributes()
+            options["dims"] = stage.n_attributes()
         options = {"method": "ale", "features": self.features} | options
         return [
-            experiment.plan(
-                experiment.declare(
-                    seed=seed, settings_seed=0 if seed >= n_tuned else None, **options
-                )
+            stage.plan(
+                stage.declare(seed=seed, settings_seed=0 if seed >= n_tuned else None, **options)
             )
             for seed in range(n_runs)
         ]
 
     def _fill(self, cell: PlannedCell, options: dict[str, Any]) -> PlannedCell:
         try:
-            experiment = self._on_split(cell.experiment, options.pop("split", None))
-            runs, tree = self._runs(experiment, options), None
+            stage = self._on_split(cell.stage, options.pop("split", None))
+            runs, tree = self._runs(stage, options), None
             if (
-                runs[0].run.protocol != "full"
-                and not experiment.dataset.labelling.has_unseen_images
+                runs[0].run.protocol.name != "full"
+                and not stage.dataset.labelling.has_unseen_images
             ):
                 raise MissingInput("No unseen class has images. List some under `unseen`.")
             if cell.metric in TREE_METRICS:
-                tree = experiment.source("hierarchy", runs[0].run)[""]
+                tree = stage.embed.steps("hierarchy", runs[0].run)[""]
         except MissingInput as error:
             return replace(cell, missing=str(error))
-        return replace(cell, experiment=experiment, runs=runs, tree=tree)
+        return replace(cell, stage=stage, runs=runs, tree=tree)
 
     def plan(self, exhibits: Sequence[Exhibit]) -> list[PlannedCell]:
         cells = []
         for exhibit in exhibits:
-            for experiment in self.experiments:
+            for stage in self.train_stages:
                 for row, column, options in exhibit.cells():
                     metric = options.pop("metric", "class_accuracy")
-                    cell = PlannedCell(exhibit.name, row, column, metric, experiment)
+                    cell = PlannedCell(exhibit.name, row, column, metric, stage)
                     cells.append(self._fill(cell, options))
         return cells

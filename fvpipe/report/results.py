@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from fvpipe.embeddings.transform import binarise
-from fvpipe.experiments.details import Outcomes
 from fvpipe.report.cells import Cell, DataSet, Measured, Results, Strip, Table
 from fvpipe.report.gallery import clear_attributes
 from fvpipe.report.grid import Exhibit
@@ -27,7 +26,7 @@ def published() -> dict[tuple[str, ...], float]:
 
 
 def _describe(plan: PlannedCell, features: str | None) -> DataSet:
-    dataset = plan.experiment.dataset
+    dataset = plan.stage.dataset
     return DataSet(
         name=dataset.name,
         title=dataset.title,
@@ -39,24 +38,24 @@ def _describe(plan: PlannedCell, features: str | None) -> DataSet:
         classes=len(dataset.classes),
         unseen=int(dataset.labelling.unseen.sum()),
         skipped=dataset.skipped,
-        fingerprint=plan.experiment.stages.fingerprint,
+        fingerprint=plan.stage.stages.fingerprint,
     )
 
 
 def _records(plan: PlannedCell, known: Records) -> list[dict[str, Any]]:
-    dataset, records = plan.experiment.dataset, []
-    for planned in plan.runs:
-        key = (dataset.name, planned.step.key)
+    dataset, records = plan.stage.dataset, []
+    for result in plan.runs:
+        key = (dataset.name, result.step.key)
         if key not in known:
-            known[key] = plan.experiment.summary(planned) | {"key": planned.step.key, "cells": []}
+            known[key] = result.record() | {"key": result.step.key, "cells": []}
         if plan.tree and plan.metric not in known[key]:
-            known[key] |= Outcomes(dataset.classes, planned.step.file).hierarchical(plan.tree.file)
+            known[key] |= result.hierarchical(plan.tree.file)
         records.append(known[key])
     return records
 
 
 def _cell(plan: PlannedCell, known: Records, paper: float | None) -> Cell:
-    name, metric, records = plan.experiment.dataset.name, plan.metric, _records(plan, known)
+    name, metric, records = plan.stage.dataset.name, plan.metric, _records(plan, known)
     cell = Cell(name, plan.row, plan.column, metric, missing=plan.missing, paper=paper)
     for record in records:
         record["cells"].append(f"{plan.exhibit}: {cell.address}")
@@ -76,7 +75,7 @@ def _cell(plan: PlannedCell, known: Records, paper: float | None) -> Cell:
 
 def _strips(plan: PlannedCell) -> list[Strip]:
     """Of the attributes that are worth showing, from the highest AUC to the lowest."""
-    dataset = plan.experiment.dataset
+    dataset = plan.stage.dataset
     assert dataset.attributes is not None
     arrays = plan.runs[0].step.file.read("attributes/").arrays
     areas, top_images = arrays["attributes/auc"], arrays["attributes/top_images"]
@@ -105,7 +104,7 @@ def collect(
         cells, strips = [], {}
         datasets: dict[str, DataSet] = {}
         for plan in (each for each in plans if each.exhibit == exhibit.name):
-            if (name := plan.experiment.dataset.name) not in datasets:
+            if (name := plan.stage.dataset.name) not in datasets:
                 datasets[name] = _describe(plan, features)
             place = (exhibit.name, datasets[name].paper, " ".join(plan.row), plan.column)
             cells.append(_cell(plan, known, papers.get(place)))

@@ -1,7 +1,7 @@
 """Images, checked, identified by content and cut into shards."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 from fvpipe.cache.contents import changed_during_run, content_digest, stamp
 from fvpipe.cache.step import digest, unkeyed
 from fvpipe.cache.workspace import Workspace
-from fvpipe.errors import FvpipeError, listing
+from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import Box, ImageFile, check_image, read_image
 
 log = logging.getLogger(__name__)
 MEAN_SHARD, MAX_SHARD = 64, 128
-REMEDY = "Replace or remove them, or pass --skip-unreadable. Finished work is kept."
 
 
 def _identity(content: str, box: Box | None) -> str:
@@ -55,14 +54,6 @@ class Images:
         for file, before in zip(self.files, stamps, strict=True):
             if stamp(file.path) != before:
                 raise changed_during_run(file.path)
-
-
-def unreadable_images(errors: Sequence[FvpipeError], remedy: str = REMEDY) -> FvpipeError:
-    return FvpipeError(
-        f"{len(errors)} image(s) cannot be read:\n"
-        + "".join(f"  {error}\n" for error in errors)
-        + remedy
-    )
 
 
 def _digest_and_shorter_side(path: str) -> list[Any]:

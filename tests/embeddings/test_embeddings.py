@@ -5,12 +5,15 @@ from sklearn.cross_decomposition import CCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fvpipe.arrays import as_matrix
-from fvpipe.embeddings.characters import ALPHABET, character_pyramid, glyphs
-from fvpipe.embeddings.codes import hadamard_codes
-from fvpipe.embeddings.fusion import canonical_variates
+from fvpipe.embeddings.attributes import Attributes
+from fvpipe.embeddings.base import Descriptions
+from fvpipe.embeddings.codes import HadamardCodes
+from fvpipe.embeddings.fusion import CanonicalVariates
+from fvpipe.embeddings.glyphs import Glyphs
 from fvpipe.embeddings.hierarchy import ancestor_codes
-from fvpipe.embeddings.transform import TransformSpec, fit_transform
-from fvpipe.embeddings.words import latent_semantics
+from fvpipe.embeddings.lsa import LatentSemantics
+from fvpipe.embeddings.phoc import ALPHABET, CharacterPyramid
+from fvpipe.embeddings.transform import Transformed, TransformSpec
 from fvpipe.errors import FvpipeError
 
 rng = np.random.default_rng(0)
@@ -18,8 +21,13 @@ VALUES = as_matrix(rng.random((9, 6)) * 100)
 TRAINING = np.arange(9) < 7
 
 
+def described(values):
+    return Descriptions(tuple(map(str, range(len(values)))), values)
+
+
 def transformed(**spec):
-    return fit_transform(VALUES, TransformSpec(**spec), TRAINING, np.random.default_rng(0))(VALUES)
+    embedding = Transformed(Attributes(), TransformSpec(**spec))
+    return embedding.fit(described(VALUES), TRAINING).transform(described(VALUES))
 
 
 def test_binary_encodings_threshold_at_the_overall_mean():
@@ -60,14 +68,14 @@ def test_hierarchy_gives_the_papers_figure_2():
 
 
 def test_hadamard_codes_are_rows_of_sylvesters_matrix():
-    assert (hadamard_codes(11, 100, rng) == hadamard(16)[:11]).all()
+    assert (HadamardCodes(100).embed(described(range(11))) == hadamard(16)[:11]).all()
 
 
 def test_lsa_keeps_the_tfidf_similarities():
     texts = ["red bird small", "red fish", "large bird of prey", "small small fish"]
     weights, found = (
         TfidfVectorizer(sublinear_tf=True).fit_transform(texts),
-        latent_semantics(texts),
+        LatentSemantics().embed(Descriptions((), texts=texts)),
     )
     np.testing.assert_allclose(found @ found.T, (weights @ weights.T).toarray(), atol=1e-5)
 
@@ -76,16 +84,21 @@ def test_cca_of_two_embeddings_agrees_with_scikit_learn():
     first = rng.normal(size=(60, 4))
     second = first[:, :3] * [2, 1, 0.3] + rng.normal(size=(60, 3))
     expected = CCA(2, tol=1e-12).fit_transform(first, second)
-    for ours, theirs in zip(canonical_variates(first, second, 0), expected, strict=True):
+    parts = tuple(
+        Transformed(Attributes().fit(described(each)), TransformSpec(l2=False))
+        for each in (first, second)
+    )
+    axes = CanonicalVariates(parts, (1, 1), shrinkage=0).fit(described(first)).axes_
+    for ours, theirs in zip((first @ axes[0], second @ axes[1]), expected, strict=True):
         assert all(abs(np.corrcoef(ours[:, k], theirs[:, k])[0, 1]) > 0.9999 for k in (0, 1))
 
 
 def test_character_pyramid_places_each_letter():
-    regions = character_pyramid(["Abc"])[0].reshape(14, 36)
+    regions = CharacterPyramid().embed(Descriptions(("Abc",)))[0].reshape(14, 36)
     held = ["".join(ALPHABET[i] for i in np.flatnonzero(region)) for region in regions]
     assert held[:9] == ["ab", "bc", "a", "b", "c", "a", "b", "b", "c"]
 
 
 def test_glyphs_are_seven_by_five():
-    one, seven = glyphs(["1", "7"]).reshape(2, 7, 5)
+    one, seven = Glyphs().embed(Descriptions(("1", "7"))).reshape(2, 7, 5)
     assert one[:, 2].all() and seven[0].all() and not seven[1:, 0].any()

@@ -27,9 +27,9 @@ def test_a_version_1_model_predicts_as_it_did():
     stored = read_record(VERSION_1 / "train.h5", "train").arrays
     vectors = read_record(VERSION_1 / "features.h5", "features").arrays["features"]
     model = load_model(VERSION_1 / "model.h5")
-    (found,) = model.predict([VERSION_1 / "first-image.jpg"])
+    (found,) = model.predict([VERSION_1 / "first-image.jpg"], among="unseen")
     np.testing.assert_allclose(found.scores, np.sort(stored["scores/0"][0])[::-1], atol=2e-2)
-    assert model.predict_vectors(vectors[:1])[0].classes == found.classes
+    assert model.predict_vectors(vectors[:1], among="unseen")[0].classes == found.classes
 
 
 def test_a_newer_version_is_refused_by_name_and_never_overwritten(pets):

@@ -1,1 +1,0 @@
-"""The Python interface, and the portable model that `predict` and `search` use."""

@@ -1,0 +1,28 @@
+"""Sources of class embeddings, by the name that --embedding takes."""
+
+from fvpipe.embeddings import (
+    attributes,
+    codes,
+    glyphs,
+    hierarchy,
+    lsa,
+    phoc,
+    synthesis,
+    text,
+    words,
+)
+from fvpipe.embeddings.base import Source
+
+SOURCES: dict[str, type[Source]] = {
+    "attributes": attributes.Attributes,
+    "hierarchy": hierarchy.Hierarchy,
+    "words": words.WordVectors,
+    "lsa": lsa.LatentSemantics,
+    "text": text.SentenceVectors,
+    "glyphs": glyphs.Glyphs,
+    "phoc": phoc.CharacterPyramid,
+    "synthesis": synthesis.Synthesis,
+    "gaussian": codes.GaussianCodes,
+    "hadamard": codes.HadamardCodes,
+    "identity": codes.IdentityCodes,
+}

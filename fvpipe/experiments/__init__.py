@@ -1,1 +1,0 @@
-"""Protocols, model selection, metrics and the `train` stage."""

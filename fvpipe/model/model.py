@@ -1,0 +1,175 @@
+"""A model goes from images to ranked classes. The commands and Python share this one."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from fvpipe import __version__
+from fvpipe.arrays import Indices, Mask, Matrix, as_matrix, slices
+from fvpipe.embeddings.base import ClassEmbedding, Descriptions
+from fvpipe.embeddings.fusion import Concatenation
+from fvpipe.encoders.base import Encoder
+from fvpipe.errors import FvpipeError, look_up, unreadable_images
+from fvpipe.files.images import ImageLike
+from fvpipe.files.objects import flatten, restore
+from fvpipe.files.records import Record, write_record
+from fvpipe.methods.base import ALL, Classes, Method
+from fvpipe.methods.late_fusion import LateFusion
+from fvpipe.model.encoding import Errors, as_images, encode_blocks
+from fvpipe.model.reasons import AttributeReader
+from fvpipe.parts import Storable, fitted, with_state
+from fvpipe.solvers.labels import seen_classes
+
+SCORES_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Prediction:
+    classes: list[str]  # best first
+    scores: list[float]
+    attributes: list[str]  # those that most favoured the winner
+
+
+@dataclass(repr=False, eq=False)
+class Model(Storable):
+    encoder: Encoder | None  # None if it was trained on given vectors
+    embedding: ClassEmbedding
+    method: Method
+    descriptions: Descriptions
+    facts: dict[str, Any] = field(default_factory=dict)  # of its training
+    pretrained: tuple[Path, ...] | None = None  # for one from a file: the folders that it may load
+    seen_: Mask = fitted()  # the classes that had training images
+    n_features_in_: int = fitted()
+
+    def __repr__(self) -> str:
+        run, n_seen = self.facts.get("run", {}), 0 if self.seen_ is None else self.seen_.sum()
+        made = f"{run['method']} on {run['features']}, " if run else ""
+        return f"<Model: {made}{len(self.classes)} classes, {n_seen} with images>"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.descriptions.names
+
+    def fit(self, X: Any, y: Indices) -> Self:
+        """Fit the method on vectors. The encoder and the class embedding are fitted already."""
+        self.method.fit(X, y, self.embedding.transform(self.descriptions))
+        self.seen_ = np.isin(np.arange(len(self.classes)), seen_classes(y))
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def to_record(self) -> Record:
+        arrays: dict[str, Any] = {}
+        tree = flatten(with_state(self, facts={}, pretrained=None), arrays)
+        return Record(self.facts | {"fvpipe": __version__, "model": tree}, arrays)
+
+    def detached(self) -> Self:
+        """With plain arrays in place of anything that refers to the training vectors."""
+        arrays: dict[str, Any] = {}
+        return with_state(self, method=restore(flatten(self.method, arrays), arrays))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_record(Path(path), "model", self.to_record())
+
+    def usable_encoder(self) -> Encoder:
+        if self.encoder is None:
+            raise FvpipeError(
+                "This model was trained on given vectors: give it a .npy or .h5 file."
+            )
+        return self.encoder if self.pretrained is None else self.encoder.located(self.pretrained)
+
+    def with_descriptions(self, new: Descriptions) -> Self:
+        """A model that also knows these classes. Nothing is retrained."""
+        embedding, old = self.embedding, self.descriptions
+        embedding = embedding if self.pretrained is None else embedding.located(self.pretrained)
+        both = [old.attributes, new.attributes]
+        attributes = None if any(each is None for each in both) else np.vstack(both)  # type: ignore[arg-type]
+        return with_state(
+            self,
+            method=self.method.with_classes(embedding.transform(new)),
+            descriptions=replace(old, names=old.names + new.names, attributes=attributes),
+            seen_=np.append(self.seen_, np.zeros(len(new.names), bool)),
+        )
+
+    def with_classes(self, table: str | os.PathLike[str]) -> Self:
+        """A model that also knows the table's classes."""
+        from fvpipe.datasets.class_tables import read_new_classes
+
+        if not all(source.extends for source in self.embedding.sources):
+            raise FvpipeError(
+                "New classes need a model embedded by attributes, text or names alone. This one "
+                f"chose: {self.facts.get('run', {}).get('chosen', 'another')}. Train with "
+                "--embedding attributes, or describe the new classes in the manifest's own files."
+            )
+        reads = {source.reads for source in self.embedding.sources}
+        columns = self.descriptions.attribute_names if "attributes" in reads else ()
+        names, values, texts = read_new_classes(
+            Path(table), self.classes, columns, "texts" in reads
+        )
+        return self.with_descriptions(Descriptions(names, values, columns, tuple(texts or ())))
+
+    def candidates(self, among: str = "all") -> Indices:
+        groups = {"all": self.seen_ | ~self.seen_, "seen": self.seen_, "unseen": ~self.seen_}
+        if not look_up(groups, among, "group of classes").any():
+            raise FvpipeError(f"The model has no {among} classes.")
+        return np.flatnonzero(groups[among])
+
+    def checked(self, vectors: Any) -> Matrix:
+        vectors, n_dims = as_matrix(vectors), self.n_features_in_
+        if vectors.ndim != 2 or vectors.shape[1] != n_dims or not np.isfinite(vectors).all():
+            raise FvpipeError(f"The model takes finite vectors of {n_dims}, not {vectors.shape}.")
+        return vectors
+
+    def blocks(self, vectors: Any) -> list[Matrix]:
+        """Some images at a time, as images x classes can outgrow memory."""
+        vectors, size = self.checked(vectors), SCORES_AT_ONCE // len(self.classes) + 1
+        return [vectors[rows] for rows in slices(len(vectors), size)]
+
+    def decision_function(self, vectors: Any, classes: Classes = ALL) -> Matrix:
+        """(n_images, n_classes) for (n_images, n_dims) features."""
+        return self.method.decision_function(self.checked(vectors), classes)
+
+    def predict_vectors(
+        self, vectors: Any, *, top: int = 5, among: str = "all"
+    ) -> list[Prediction]:
+        """Rank classes for (n_images, n_dims) features."""
+        classes, reader, found = self.candidates(among), AttributeReader.of(self), []
+        for block in self.blocks(vectors):
+            scores = self.method.decision_function(block, classes)
+            best = np.argsort(-scores, kind="stable")[:, :top]
+            reasons = reader.reasons(block, classes, best[:, 0]) if reader else [[] for _ in best]
+            found += [
+                Prediction([self.classes[c] for c in classes[columns]], row[columns].tolist(), why)
+                for row, columns, why in zip(scores, best, reasons, strict=True)
+            ]
+        return found
+
+    def predict(
+        self,
+        images: Sequence[ImageLike],
+        *,
+        top: int = 5,
+        among: str = "all",
+        n_jobs: int | None = None,
+    ) -> list[Prediction]:
+        """Rank classes for a list of paths, Pillow images or arrays."""
+        errors: Errors = {}
+        blocks = encode_blocks(self.usable_encoder(), as_images(images), errors, n_jobs)
+        found = [each for b in blocks for each in self.predict_vectors(b, top=top, among=among)]
+        if errors:
+            raise unreadable_images(list(errors.values()), "")
+        return found
+
+
+def late_fusion(models: Sequence[Model], widths: Sequence[int]) -> Model:
+    """One model that averages the scores of several, whose class embeddings have these widths."""
+    first, *others = models
+    if not others:
+        return first
+    embedding = Concatenation(tuple(m.embedding for m in models), (1.0,) * len(models), l2=False)
+    methods = tuple(model.method for model in models)
+    method = LateFusion(methods=methods, widths=tuple(widths), novel=first.method.novel)
+    return replace(first, embedding=embedding, method=method)

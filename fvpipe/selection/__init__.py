@@ -1,0 +1,1 @@
+"""What a run may choose from, and its choice. Only validation scores are ever compared."""

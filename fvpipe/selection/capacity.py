@@ -1,0 +1,58 @@
+"""Whether a run goes through the Gram matrix, and how much memory it takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fvpipe.cache.resources import PROCESS_MEMORY
+from fvpipe.methods.ale import MOST_CLASS_OUTPUTS
+from fvpipe.methods.stochastic import Stochastic
+from fvpipe.selection.run import Run
+from fvpipe.solvers.dual import MOST_TO_FACTOR
+from fvpipe.solvers.primal import PRIVATE_BYTES
+
+PASSES = 500  # over the images, by the candidates of the few runs that share a Gram matrix
+GRAM_STEP = 60  # what a step costs for each image in a Gram row, in multiply-adds of a product
+MODELS = 6  # trained side by side
+
+
+@dataclass(frozen=True)
+class Capacity:
+    uses_gram: bool
+    private: int  # bytes
+    shared: int
+    disk: int
+
+
+def capacity(run: Run, vectors: Sequence[int], embedding: Sequence[int], budget: int) -> Capacity:
+    """The Gram matrix, unless it does not fit in `budget` or costs more than streaming.
+
+    `vectors` and `embedding` are the shapes of those two matrices.
+    """
+    (n_images, n_dims), (n_classes, n_embedding) = vectors, embedding
+    learner, n_views = run.learner, run.protocol.n_validation
+    stochastic = isinstance(learner, Stochastic)
+    n_outputs = n_classes if n_classes <= MOST_CLASS_OUTPUTS else n_embedding
+    if learner.uses_gram is False:
+        n_outputs = n_classes
+    elif not learner.outputs_classes:
+        n_outputs = max(n_outputs, n_embedding)
+    # Zero-shot runs score a third of the images against a third of the classes.
+    scores = 4 * n_images * n_classes // (8 if run.protocol.name == "zero-shot" else 1)
+    tables = 2 * MODELS if stochastic else 4 * MODELS  # of n_images x n_outputs
+    common = 4 * scores + 40 * n_classes * n_embedding + 3000 * n_classes
+    outputs = 4 * n_images * n_outputs
+
+    gram = 4 * n_images**2
+    copy = gram if learner.uses_gram else 0
+    if not stochastic:
+        copy = 4 * min(n_images, MOST_TO_FACTOR) ** 2
+    dual = common + n_views * (min(gram, PRIVATE_BYTES) + tables * outputs) + copy
+    fits = 2 * PROCESS_MEMORY + gram + dual <= budget
+    gram_cost = n_images * (n_dims / 2 + PASSES * GRAM_STEP)
+    pays = gram_cost < PASSES * n_dims * (2 * min(n_classes, n_embedding) + 64)
+    if learner.uses_gram or (fits and pays and learner.uses_gram is None):
+        return Capacity(True, dual, gram, scores)
+    weights = 4 * n_dims * (MODELS * n_outputs + 400)
+    tables = MODELS // 2 if stochastic else tables
+    copy = min(4 * n_images * n_dims, PRIVATE_BYTES)
+    return Capacity(False, common + weights + n_views * (copy + tables * outputs), 0, scores)

@@ -1,0 +1,89 @@
+"""From a run to a model: the commands and the estimator both go through here."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Mask
+from fvpipe.embeddings.base import ClassEmbedding, Descriptions, Source
+from fvpipe.embeddings.fusion import CanonicalVariates, Concatenation
+from fvpipe.embeddings.transform import Transformed
+from fvpipe.evaluation.protocols.generalized import generalized_validation
+from fvpipe.evaluation.splits import Split
+from fvpipe.methods.ale import Ale
+from fvpipe.methods.base import Method
+from fvpipe.methods.calibration import Calibrated
+from fvpipe.model.model import Model
+from fvpipe.selection.auto import choose_greedily
+from fvpipe.selection.choice import Choice, Part, best_choice, secondary
+from fvpipe.selection.run import Run
+from fvpipe.solvers.primal import Rows
+
+
+@dataclass(frozen=True)
+class Selection:
+    run: Run
+    descriptions: Descriptions
+    sources: dict[str, dict[str, Source]]  # by name, then by variant
+    seen: Mask  # the classes that embeddings are centred on
+    warm: Choice | None = None  # of the ALE that W starts from
+
+    def embedding(self, parts: tuple[Part, ...]) -> ClassEmbedding:
+        each = tuple(
+            Transformed(self.sources[p.source][p.variant], p.transform, self.run.seed)
+            for p in parts
+        )
+        fusion = CanonicalVariates if self.run.fusion == "cca" else Concatenation
+        joined = fusion(each, tuple(part.weight for part in parts)) if each[1:] else each[0]
+        return joined.fit(self.descriptions, self.seen)
+
+    def _method(self, objective: str) -> Method:
+        method: Any = self.run.searches[objective].method
+        if self.warm is None:
+            return method
+        ale = Ale(seed=self.run.seed, **self.warm.settings)
+        phi = self.embedding(self.warm.parts).transform(self.descriptions)
+        return replace(method, warm_start=(ale, phi))
+
+    def choose(self, X: Rows, y: Indices, validation: Any) -> Choice:
+        """X and y are the training images, and `validation` holds splits of them."""
+        run = self.run
+
+        def tune(parts: tuple[Part, ...], objective: str) -> Choice:
+            search = replace(
+                run.searches[objective], method=self._method(objective), validation=validation
+            )
+            search.choose(X, y, self.embedding(parts).transform(self.descriptions))
+            return Choice(parts, objective, search.best_params_, search.best_score_)
+
+        parts = {
+            name: [
+                Part(
+                    name,
+                    variant,
+                    secondary(transform) if position and not run.weights else transform,
+                )
+                for variant in self.sources[name]
+                for transform in run.transforms
+            ]
+            for position, name in enumerate(run.sources)
+        }
+        if run.weights:
+            return choose_greedily(tune, parts, list(run.searches), run.weights)
+        return best_choice(tune(each, *run.searches) for each in product(*parts.values()))
+
+    def model(self, choice: Choice, split: Split) -> Model:
+        """With its class embedding fitted, and its method ready to be."""
+        method = replace(self._method(choice.objective), novel=split.novel, **choice.settings)
+        return Model(None, self.embedding(choice.parts), method, self.descriptions)
+
+
+def calibrated(model: Model, labels: Indices, seed: int, offset: float | None = None) -> Model:
+    """For a model that ranks all its classes. `labels` are those of its training images."""
+    validation = generalized_validation(labels, 1, np.random.default_rng([seed, 1]))
+    method = Calibrated(
+        method=model.method, novel=model.method.novel, validation=validation, offset=offset
+    )
+    return replace(model, method=method)

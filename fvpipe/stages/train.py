@@ -1,0 +1,157 @@
+"""The `train` stage, as a worker runs it: choose on validation, fit, and score the test images."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Matrix
+from fvpipe.cache.step import Stored
+from fvpipe.datasets.dataset import Labelling
+from fvpipe.embeddings.base import Descriptions
+from fvpipe.embeddings.transform import binarise
+from fvpipe.errors import collecting_notices, notify
+from fvpipe.evaluation.figures import embedding_measures, evaluate
+from fvpipe.evaluation.splits import Split
+from fvpipe.files.records import Record
+from fvpipe.methods.calibration import held_out_scores
+from fvpipe.model.model import Model
+from fvpipe.selection.choice import Choice
+from fvpipe.selection.run import Run
+from fvpipe.selection.selection import Selection
+from fvpipe.settings import from_table
+from fvpipe.solvers.dual import GramRows
+from fvpipe.solvers.labels import label_rows
+from fvpipe.solvers.primal import Rows
+from fvpipe.stages.embed import load_source
+from fvpipe.stages.vectors import StoredVectors
+
+VERSION = 2
+MOST_MEASURED_DIMS = 4096  # test images are held in the embedding's space to measure them there
+
+
+def stored_choices(result: Stored) -> list[Choice]:
+    """One for each split of a finished run, or for each part of a late fusion."""
+    return [from_table(Choice, each, str(result.path)) for each in result.facts()["choices"]]
+
+
+def open_rows(stored: StoredVectors) -> Rows:
+    return Rows(stored.vectors) if (gram := stored.gram) is None else GramRows(stored.vectors, gram)
+
+
+def open_selection(
+    run: Run,
+    labelling: Labelling,
+    split: Split,
+    embeddings: dict[str, dict[str, Stored]],
+    warm: Stored | None,
+) -> Selection:
+    sources = {
+        name: {k: load_source(file) for k, file in each.items()}
+        for name, each in embeddings.items()
+    }
+    names = next(source.classes_ for each in sources.values() for source in each.values())
+    # Few-shot runs keep the zero-shot run's embedding, so the shots' classes do not count.
+    trained = labelling.labels[split.train]
+    seen = ~labelling.unseen if split.novel else np.isin(np.arange(len(names)), trained)
+    return Selection(
+        run, Descriptions(names), sources, seen, stored_choices(warm)[0] if warm else None
+    )
+
+
+def _measures(
+    selection: Selection, choice: Choice, model: Model, split: Split, test: Rows, y: Indices
+) -> Record:
+    """What only the fitted model can tell."""
+    phi, (part, *others) = model.embedding.transform(model.descriptions), choice.parts
+    distinct = {row.tobytes() for row in phi[split.candidates]}
+    if (n_twins := len(split.candidates) - len(distinct)) and selection.run.learner.zero_shot:
+        notify(f"{n_twins} class(es) have another's embedding; they tie, and share the credit.")
+    facts = {"twin_classes": n_twins}
+    measurable = selection.run.protocol.name == "zero-shot" and len(split.candidates) > 1
+    if (
+        not measurable
+        or phi.shape[1] > MOST_MEASURED_DIMS
+        or (embedded := model.method.embed_images(test)) is None
+    ):
+        return Record(facts)
+    attributes = None
+    if part.source == "attributes" and part.transform.keeps_dimensions and not others:
+        attributes = binarise(selection.sources["attributes"][""].values_)
+    measures = embedding_measures(split, y, embedded, attributes)
+    return Record(facts | measures.facts, measures.arrays)
+
+
+def train(
+    settings: Run,
+    labelling: Labelling,
+    vectors: StoredVectors,
+    embeddings: dict[str, dict[str, Stored]],
+    warm: Stored | None = None,
+    tuned: Stored | None = None,
+    only: int | None = None,
+) -> Record:
+    """`warm` is the result of the ALE that W starts from, `tuned` that of the run whose choices
+    are reused, and `only` the one split to run."""
+    start, X, y = (
+        time.perf_counter(),
+        open_rows(vectors),
+        label_rows(labelling.labels, labelling.more_labels),
+    )
+    splits = list(enumerate(settings.protocol.splits(labelling)))
+    splits = splits if only is None else [splits[only]]
+    choices, scores, validation_scores = [], [], []
+    with collecting_notices() as notices:
+        for index, split in splits:
+            selection = open_selection(settings, labelling, split, embeddings, warm)
+            (rows, test), labels = X.split(split.train, split.test), split.training_labels(y)
+            choice = (
+                stored_choices(tuned)[index]
+                if tuned
+                else selection.choose(rows, labels, split.validation)
+            )
+            rows.memo.clear()  # the validation splits' matrices
+            model = selection.model(choice, split)
+            if split.seen is not None:
+                phi = model.embedding.transform(model.descriptions)
+                validation_scores += [
+                    held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
+                ]
+            model.fit(rows, labels)
+            scores.append(split.checked(model.method.decision_function(test, split.candidates)))
+            choices.append(asdict(choice))
+        result = evaluate([split for _, split in splits], y, scores, validation_scores)
+        extras = _measures(selection, choice, model, split, test, y)
+    facts = {
+        "choices": choices,
+        "store": "weights" if X.streams else "gram",
+        "seconds": time.perf_counter() - start,
+        "notices": notices,
+    }
+    return Record(result.facts | extras.facts | facts, result.arrays | extras.arrays)
+
+
+def combine(settings: Run, labelling: Labelling, parts: Sequence[Stored], average: bool) -> Record:
+    """From stored scores, with no training: a late fusion's average, or one part for each split."""
+    records = [part.read(("scores", "validation_scores")) for part in parts]
+
+    def scores(group: str) -> list[Matrix]:
+        count = sum(name.startswith(group) for name in records[0].arrays)
+        each: Any = [[record.arrays[f"{group}/{i}"] for record in records] for i in range(count)]
+        return (
+            [np.mean(group, axis=0) for group in each] if average else [a for g in each for a in g]
+        )
+
+    splits, y = (
+        settings.protocol.splits(labelling),
+        label_rows(labelling.labels, labelling.more_labels),
+    )
+    result = evaluate(splits, y, scores("scores"), scores("validation_scores"))
+    facts = {
+        "choices": [record.facts["choices"][0] for record in records],
+        "seconds": 0.0 if average else sum(record.facts["seconds"] for record in records),
+        "notices": list(dict.fromkeys(each for r in records for each in r.facts["notices"])),
+    }
+    return Record(result.facts | facts, result.arrays)
