@@ -7,13 +7,13 @@ from fvpipe.arrays import Indices, Matrix, Picture, Vector
 from fvpipe.encoders.fisher.grid import CELL, CELLS_PER_SIDE, gather
 
 COLOUR_DIMS = CELLS_PER_SIDE**2 * 6
+BOX = np.full(CELL // 2, 2, np.float32)
 
 
 def _cell_sums(values: Matrix) -> Matrix:
     """Sums over the 6 x 6 cell at every even pixel. Exact in float32 for 8-bit input."""
     quarters = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_LINEAR)
-    box = np.full(CELL // 2, 2, np.float32)
-    return cv2.sepFilter2D(quarters, -1, box, box, borderType=cv2.BORDER_REPLICATE)
+    return cv2.sepFilter2D(quarters, -1, BOX, BOX, borderType=cv2.BORDER_REPLICATE)
 
 
 def dense_colour(image: Picture, cells: Indices, out: Matrix) -> None:

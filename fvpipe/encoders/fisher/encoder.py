@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, product
 from typing import Self
 
 import numpy as np
 
-from fvpipe.arrays import Matrix, Picture, Vector, unit_rows
+from fvpipe.arrays import Mask, Matrix, Picture, Vector, unit_rows
 from fvpipe.encoders.base import Encoder, Mapper
-from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
+from fvpipe.encoders.fisher.descriptors import Descriptors, describe, describe_layout
 from fvpipe.encoders.fisher.gmm import Mixture, run_em, start_mixture
+from fvpipe.encoders.fisher.patches import Layout, Patches
 from fvpipe.encoders.fisher.pca import Projection, fit_pca
+from fvpipe.encoders.fisher.support import patch_shares, spread
 from fvpipe.encoders.fisher.vector import fisher_vector
 from fvpipe.errors import FvpipeError
 from fvpipe.files.images import ImageLike, image_seed, to_picture
@@ -41,6 +44,13 @@ class FisherRecipe(Storable):
     def size(self) -> int:
         n_parts = len(self.patches.channels) * self.rows * self.columns
         return n_parts * 2 * self.gaussians * self.dims
+
+    def cells(self, centres: Matrix) -> list[Mask | slice]:
+        """The patches in each cell of the spatial grid."""
+        if self.rows * self.columns == 1:
+            return [slice(None)]
+        column, row = (centres * (self.columns, self.rows)).astype(int).T
+        return [row * self.columns + column == cell for cell in range(self.rows * self.columns)]
 
     def patches_per_image(self, n_images: int) -> int:
         """A power of two, so that adding an image rarely changes the others' samples."""
@@ -104,26 +114,46 @@ class FisherEncoder(Encoder):
         self.vocabularies_ = dict(zip(patches.channels, learned, strict=True))
         return self
 
-    def _pool(self, points: Matrix, centres: Matrix, channel: str) -> list[Vector]:
-        recipe, groups = self.recipe, [points]
-        if recipe.rows * recipe.columns > 1:
-            column, row = (centres * (recipe.columns, recipe.rows)).astype(int).T
-            cell = row * recipe.columns + column
-            groups = [points[cell == index] for index in range(recipe.rows * recipe.columns)]
-        mixture = self.vocabularies_[channel].mixture
-        return [fisher_vector(each, mixture, per_gaussian=recipe.per_gaussian) for each in groups]
+    def _pool(self, points: Matrix, found: Descriptors, channel: str) -> list[Vector]:
+        mixture, per_gaussian = self.vocabularies_[channel].mixture, self.recipe.per_gaussian
+        return [
+            fisher_vector(points[cell], mixture, found.weights_of(cell), per_gaussian=per_gaussian)
+            for cell in self.recipe.cells(found.centres)
+        ]
+
+    def _channel_points(self, found: Descriptors) -> dict[str, Matrix]:
+        return {
+            channel: _points(found, channel, vocabulary.projection, self.recipe)
+            for channel, vocabulary in self.vocabularies_.items()
+        }
+
+    def _vector(self, points: dict[str, Matrix], found: Descriptors) -> Vector:
+        parts = [self._pool(values, found, channel) for channel, values in points.items()]
+        return unit_rows(np.concatenate(list(chain(*parts))))
 
     def transform(self, images: Sequence[ImageLike]) -> Matrix:
         return np.stack([encode_together([self], to_picture(image))[0] for image in images])
 
+    def support(self, image: ImageLike, direction: Vector) -> Matrix:
+        """How much each part of `image` adds to `vector @ direction`, which is the map's sum.
+
+        The map covers the whole image in its shape, with 64 cells on the longer side.
+        """
+        picture = to_picture(image)
+        layout = Layout(picture, self.recipe.patches)
+        found = describe_layout(layout, self.recipe.patches)
+        points, cells = self._channel_points(found), self.recipe.cells(found.centres)
+        vector = self._vector(points, found)
+        parts = np.stack([vector, direction], axis=1).reshape(len(points) * len(cells), -1, 2)
+        shares = np.zeros(len(found.centres))
+        for (channel, cell), part in zip(product(points, cells), parts, strict=True):
+            mixture, weights = self.vocabularies_[channel].mixture, found.weights_of(cell)
+            shares[cell] += patch_shares(points[channel][cell], mixture, weights, *part.T)
+        return spread(shares, *layout.footprints(), picture.shape[:2])
+
 
 def encode_together(encoders: Sequence[FisherEncoder], image: Picture) -> list[Vector]:
     """One vector per encoder. They must differ only in their mixtures and pooling."""
-    first = encoders[0]
-    descriptors = describe(image, first.recipe.patches)
-    parts: list[list[Vector]] = [[] for _ in encoders]
-    for channel, vocabulary in first.vocabularies_.items():
-        points = _points(descriptors, channel, vocabulary.projection, first.recipe)
-        for encoder, vectors in zip(encoders, parts, strict=True):
-            vectors += encoder._pool(points, descriptors.centres, channel)
-    return [unit_rows(np.concatenate(vectors)) for vectors in parts]
+    found = describe(image, encoders[0].recipe.patches)
+    points = encoders[0]._channel_points(found)
+    return [encoder._vector(points, found) for encoder in encoders]

@@ -30,6 +30,12 @@ class Mixture(Storable):
         )
         return as_matrix(np.column_stack([means / variances, -0.5 / variances, constant]))
 
+    @cached_property
+    def fisher_scales(self) -> tuple[Matrix, Matrix]:
+        """What the gradients for the means and for the deviations are divided by."""
+        priors = self.weights[:, None]
+        return np.sqrt(self.variances * priors), np.sqrt(2 * priors)
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -50,8 +56,11 @@ def _true_positions(mask: Mask) -> Indices:
     return (busy.take(found >> 3) << 3) + (found & 7)
 
 
-def _block_moments(powers: Matrix, terms: Matrix) -> Matrix:
-    """Few Gaussians matter to a patch, so only those are exponentiated and summed."""
+def sparse_posteriors(powers: Matrix, terms: Matrix, weights: Vector | None) -> csr_array:
+    """(n_components, n_patches), times each patch's weight. A row of `powers` is [x, x^2, 1].
+
+    Few Gaussians matter to a patch, so only those are exponentiated and kept.
+    """
     n_patches = len(powers)
     log_densities = terms @ powers.T
     best = log_densities.max(axis=0)
@@ -59,22 +68,27 @@ def _block_moments(powers: Matrix, terms: Matrix) -> Matrix:
     patch = kept - kept // n_patches * n_patches  # numpy vectorises //, but not %
     posteriors = np.exp(log_densities.take(kept) - best.take(patch))
     posteriors /= np.bincount(patch, posteriors, n_patches).astype(np.float32).take(patch)
+    if weights is not None:
+        posteriors *= weights.take(patch)
     starts = kept.searchsorted(np.arange(0, log_densities.size + 1, n_patches))
-    return csr_array((posteriors, patch, starts), shape=log_densities.shape) @ powers
+    return csr_array((posteriors, patch, starts), shape=log_densities.shape)
 
 
-def posterior_moments(points: Matrix, mixture: Mixture) -> Moments:
+def posterior_moments(points: Matrix, mixture: Mixture, weights: Vector | None = None) -> Moments:
     """points: (n_patches, n_dims)."""
     n_dims = points.shape[1]
     terms = mixture.log_density_terms
     block_size = BLOCK * min(max(256 // len(terms), 1), 4)
+    if len(points) < 2 * block_size:  # a second block would cost more in calls than it saves
+        block_size *= 2
     buffer = np.ones((min(block_size, len(points)), 2 * n_dims + 1), np.float32)
     totals = np.zeros(terms.shape)
     for block in slices(len(points), block_size):
         powers = buffer[: block.stop - block.start]
         powers[:, :n_dims] = points[block]
         powers[:, n_dims:-1] = np.square(points[block])
-        totals += _block_moments(powers, terms)
+        block_weights = None if weights is None else weights[block]
+        totals += sparse_posteriors(powers, terms, block_weights) @ powers
     return Moments(totals[:, -1:], totals[:, :n_dims], totals[:, n_dims:-1])
 
 

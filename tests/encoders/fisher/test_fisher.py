@@ -31,6 +31,13 @@ def test_fisher_vector_equals_the_direct_formula():
     np.testing.assert_allclose(fisher_vector(IMAGE, MIXTURE), expected, atol=2e-3)
 
 
+def test_a_weight_counts_a_patch_that_many_times():
+    weights = np.random.default_rng(1).integers(4, size=len(POINTS))
+    expected = fisher_vector(POINTS.repeat(weights, axis=0) + 0.3, MIXTURE)
+    found = fisher_vector(POINTS + 0.3, MIXTURE, as_matrix(weights))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_intra_normalisation_gives_every_gaussian_the_same_length():
     blocks = fisher_vector(IMAGE, MIXTURE, per_gaussian=True).reshape(12, 5)
     np.testing.assert_allclose(np.linalg.norm(blocks, axis=1), 12**-0.5, rtol=1e-5)
