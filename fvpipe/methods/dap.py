@@ -21,11 +21,10 @@ from fvpipe.solvers.labels import seen_classes, targets
 from fvpipe.solvers.primal import Rows, Weights
 
 
-def attribute_frequencies(rho: Matrix, y: Indices) -> Matrix:
-    """The share of the training classes that have each attribute."""
+def require_binary(rho: Matrix) -> Matrix:
     if not np.isin(rho, (0, 1)).all():
         raise FvpipeError("DAP and IAP need attributes of 0 or 1: --encoding binary --no-l2.")
-    return rho[seen_classes(y)].mean(axis=0)
+    return rho
 
 
 @dataclass(kw_only=True)
@@ -35,7 +34,7 @@ class Dap(Linear):
     priors: bool = False  # divide each factor by its frequency, as Lampert et al. do
 
     def learn(self, X: Rows, y: Indices, phi: Matrix) -> tuple[Weights, Scorer]:
-        frequencies = attribute_frequencies(phi, y)
+        frequencies = require_binary(phi)[seen_classes(y)].mean(axis=0)
         varies = (frequencies > 0) & (frequencies < 1)  # the others get f = 0
         present = np.minimum(targets(y, phi)[:, varies], 1)
         f, bias = np.zeros((len(y), len(varies)), np.float32), np.zeros(len(varies), np.float32)

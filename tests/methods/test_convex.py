@@ -1,19 +1,23 @@
 import numpy as np
 import pytest
-from scipy.linalg import eigh
+from scipy.linalg import eigh, solve_sylvester
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 from fvpipe.arrays import as_matrix, unit_rows
 from fvpipe.errors import FitWarning
 from fvpipe.methods import ridge
 from fvpipe.methods.cca import Cca
+from fvpipe.methods.conse import Conse
 from fvpipe.methods.dap import Dap
 from fvpipe.methods.eszsl import Eszsl
+from fvpipe.methods.iap import Iap
 from fvpipe.methods.match import Match
 from fvpipe.methods.ovr import OneVsRest
 from fvpipe.methods.reverse_ridge import ReverseRidge
+from fvpipe.methods.sae import Sae
 from fvpipe.solvers import convex
 
 
@@ -88,6 +92,34 @@ def test_dap_does_not_underflow_on_312_doubtful_attributes(toy):
     binary = as_matrix(np.random.default_rng(0).random((22, 312)) < 0.5)
     scores = toy.scores(Dap(penalty=1e4), binary)
     assert all(len(set(row)) > 20 and np.isfinite(row).all() for row in scores)
+
+
+def test_sae_solves_its_sylvester_equation(toy, close):
+    s = toy.phi[toy.y]
+    weight = np.trace(s.T @ s) / 7 / 2  # lambda, for a penalty of 2
+    w = solve_sylvester(s.T @ s, weight * toy.x.T @ toy.x, (1 + weight) * s.T @ toy.x)
+    close(toy.scores(Sae(penalty=2)) * (1 + weight) / weight, toy.test @ w.T @ toy.phi.T, 0.005)
+
+
+def seen_probabilities(toy):
+    logistic = LogisticRegression(C=1 / 0.1, solver="liblinear", tol=1e-8)
+    return OneVsRestClassifier(logistic).fit(toy.x, toy.y).predict_proba(toy.test)
+
+
+def test_conse_is_the_cosine_with_the_likeliest_classes_mean(toy, close):
+    expected = []
+    for chances in seen_probabilities(toy):
+        likeliest = np.argsort(chances)[-10:]
+        combined = np.average(toy.phi[likeliest], axis=0, weights=chances[likeliest])
+        expected.append(1 - cdist([combined], toy.phi, "cosine")[0])
+    close(toy.scores(Conse(penalty=0.1, top=10)), np.array(expected))
+
+
+def test_iap_is_lamperts_product_over_the_priors(toy, close):
+    binary = as_matrix(toy.phi > toy.phi.mean())
+    present, prior = seen_probabilities(toy) @ binary[:20], binary[:20].mean(axis=0)
+    ratios = [np.where(rho, present / prior, (1 - present) / (1 - prior)) for rho in binary]
+    close(toy.scores(Iap(penalty=0.1), binary), np.log(np.prod(ratios, axis=2)).T)
 
 
 def test_a_solver_that_does_not_converge_says_so(toy, monkeypatch):
