@@ -20,7 +20,7 @@ from bench.textbook import textbook_ale
 from bench.timing import cosines, interleaved, print_ratios, require
 from fvpipe.arrays import Matrix, Picture, Vector, as_matrix, signed_sqrt, unit_rows
 from fvpipe.encoders.fisher import gmm, grid, sift
-from fvpipe.encoders.fisher.colour import COLOUR_DIMS, dense_colour
+from fvpipe.encoders.fisher.colour import dense_colour
 from fvpipe.encoders.fisher.descriptors import Descriptors, describe
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, fit_vocabulary
 from fvpipe.encoders.fisher.vector import fisher_vector
@@ -54,23 +54,23 @@ def skimage_vector(points: Matrix, model: GaussianMixture) -> Vector:
     return unit_rows(signed_sqrt(np.concatenate([means, -deviations])))
 
 
-def our_sift(grey: Matrix) -> Matrix:
-    cells = grid.patch_cells(grey, 4)
-    descriptors = np.empty((len(cells), sift.SIFT_DIMS), np.float32)
-    sift.dense_sift(grey, cells, descriptors)
-    return descriptors
+def our_sift(*greys: Matrix) -> Matrix:
+    return sift.dense_sift(greys, grid.Grid.over(greys, 4).cells())
+
+
+def _vlfeat_sift(greys: list[Matrix]) -> Matrix:
+    return np.vstack([vlfeat.dense_sift(grey) for grey in greys])
 
 
 def _vlfeat_encode(file: io.BytesIO, encoder: FisherEncoder) -> Vector:
     """VLFeat's SIFT and Fisher code, with our decoding, pyramid, colour and PCA."""
     levels = grid.pyramid(read_image(ImageFile(file)), 5)  # type: ignore[arg-type]
-    channels = {"sift": [vlfeat.dense_sift(sift.to_grey(level)) for level in levels], "colour": []}
-    for level in levels:
-        cells = grid.patch_cells(level, 4)
-        channels["colour"].append(np.empty((len(cells), COLOUR_DIMS), np.float32))
-        dense_colour(level, cells, channels["colour"][-1])
+    channels = {
+        "sift": _vlfeat_sift([sift.to_grey(level) for level in levels]),
+        "colour": dense_colour(levels, grid.Grid.over(levels, 4).cells()),
+    }
     vectors = [
-        vlfeat.fisher_vector(each.projection(np.vstack(channels[name])), each.mixture)
+        vlfeat.fisher_vector(each.projection(channels[name]), each.mixture)
         for name, each in encoder.vocabularies_.items()
     ]
     return unit_rows(np.concatenate(vectors))
@@ -88,11 +88,8 @@ def _race(what: str, calls: dict, inputs: list, least: float, summary: str = "mi
 
 
 def _features(images: list[Picture], encoder: FisherEncoder, label: str) -> None:
-    def scales(describe_one: Callable[[Matrix], Matrix]) -> Callable[[list[Matrix]], Matrix]:
-        return lambda greys: np.vstack([describe_one(grey) for grey in greys])
-
     greys = [[sift.to_grey(level) for level in grid.pyramid(image, 5)] for image in images]
-    calls: dict = {"fvpipe": scales(our_sift), "VLFeat": scales(vlfeat.dense_sift)}
+    calls: dict = {"fvpipe": lambda levels: our_sift(*levels), "VLFeat": _vlfeat_sift}
     _race(f"Dense SIFT, {label}", calls, greys, 0.999, "median")
 
     for name, vocabulary in encoder.vocabularies_.items():
@@ -109,7 +106,7 @@ def _features(images: list[Picture], encoder: FisherEncoder, label: str) -> None
     for image, file in zip(images, files, strict=True):
         Image.fromarray(image).save(file, "JPEG", quality=90)
     calls = {
-        "fvpipe": lambda file: encoder.transform([read_image(ImageFile(file))])[0],
+        "fvpipe": lambda file: encoder.transform([ImageFile(file)])[0],
         "VLFeat": partial(_vlfeat_encode, encoder=encoder),
     }
     _race(f"File to 64K vector, {label}", calls, files, 0.99)

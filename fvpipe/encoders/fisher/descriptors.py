@@ -38,16 +38,12 @@ class Descriptors:
 
 def describe_layout(layout: Layout, patches: Patches) -> Descriptors:
     """Describe the layout's patches. Those that turn out flat leave the layout too."""
-    channels = {
-        name: np.empty((len(layout.centres), n_dims), np.float32)
-        for name, n_dims in patches.channels.items()
-    }
-    outputs = {name: layout.by_level(values) for name, values in channels.items()}
-    for index, (level, cells) in enumerate(zip(layout.levels, layout.cells, strict=True)):
-        dense_sift(to_grey(level), cells, outputs["sift"][index])
-        if patches.colour != "none":
-            colours = cv2.cvtColor(level, cv2.COLOR_RGB2Lab) if patches.colour == "lab" else level
-            dense_colour(colours, cells, outputs["colour"][index])
+    levels, cells = layout.levels, layout.grid.cells()
+    channels = {"sift": dense_sift(map(to_grey, levels), cells)}
+    if patches.colour == "lab":
+        levels = [cv2.cvtColor(level, cv2.COLOR_RGB2Lab) for level in levels]
+    if patches.colour != "none":
+        channels["colour"] = dense_colour(levels, cells)
     if patches.root_sift:
         sift = channels["sift"]
         sift /= np.maximum(sift @ np.ones(SIFT_DIMS, np.float32), 1e-12)[:, None]
@@ -58,12 +54,12 @@ def describe_layout(layout: Layout, patches: Patches) -> Descriptors:
             channels = {name: values[busy] for name, values in channels.items()}
     if patches.chroma != 1:
         channels["colour"] *= np.resize(as_matrix([1, patches.chroma, patches.chroma]), COLOUR_DIMS)
-    return Descriptors(channels, layout.centres, layout.weights)
+    return Descriptors(channels, layout.grid.centres(), layout.weights)
 
 
 def describe(image: Picture, patches: Patches, keep: int = 0, seed: int = 0) -> Descriptors:
     """Describe every patch of `image`, or a seeded sample of `keep` patches."""
     layout = Layout(image, patches)
-    if 0 < keep < len(layout.centres):
-        layout.narrow(np.random.default_rng(seed).permutation(len(layout.centres)) < keep)
+    if 0 < keep < (n_patches := len(layout.grid.levels)):
+        layout.narrow(np.random.default_rng(seed).permutation(n_patches) < keep)
     return describe_layout(layout, patches)

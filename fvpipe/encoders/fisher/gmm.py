@@ -31,10 +31,11 @@ class Mixture(Storable):
         return as_matrix(np.column_stack([means / variances, -0.5 / variances, constant]))
 
     @cached_property
-    def fisher_scales(self) -> tuple[Matrix, Matrix]:
-        """What the gradients for the means and for the deviations are divided by."""
+    def gradient_terms(self) -> tuple[Matrix, ...]:
+        """Means, variances and the divisors of their gradients, in the moments' precision."""
         priors = self.weights[:, None]
-        return np.sqrt(self.variances * priors), np.sqrt(2 * priors)
+        divisors = np.sqrt(self.variances * priors), np.sqrt(2 * priors)
+        return tuple(each.astype(float) for each in (self.means, self.variances, *divisors))
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def posterior_moments(points: Matrix, mixture: Mixture, weights: Vector | None =
     n_dims = points.shape[1]
     terms = mixture.log_density_terms
     block_size = BLOCK * min(max(256 // len(terms), 1), 4)
-    if len(points) < 2 * block_size:  # a second block would cost more in calls than it saves
+    if len(points) < 2 * BLOCK:  # a second block would cost more in calls than it saves
         block_size *= 2
     buffer = np.ones((min(block_size, len(points)), 2 * n_dims + 1), np.float32)
     totals = np.zeros(terms.shape)

@@ -5,16 +5,19 @@ are computed as half-resolution maps of cells, from which patches are gathered.
 """
 
 import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Picture
+from fvpipe.arrays import Indices, Mask, Matrix, Picture, as_matrix
 
 CELL = 6
 CELLS_PER_SIDE = 4
 PATCH = CELL * CELLS_PER_SIDE
 SPAN = PATCH - CELL  # from the first cell's centre to the last one's
+CELL_ROWS, CELL_COLUMNS = np.indices((CELLS_PER_SIDE,) * 2).reshape(2, -1) * (CELL // 2)
 
 
 def resized(image: Picture, width: int, height: int) -> Picture:
@@ -48,32 +51,48 @@ def pyramid(image: Picture, n_scales: int) -> list[Picture]:
     return levels
 
 
-def _origins(side: int, step: int) -> Indices:
-    return np.arange(0, side - SPAN, step)
+class Grid(NamedTuple):
+    """Patches on all the levels of a pyramid."""
+
+    sizes: Indices  # (n_levels, 2): width and height
+    levels: Indices  # (n_patches,)
+    left: Indices  # (n_patches,), in pixels of the patch's level
+    top: Indices
+
+    @staticmethod
+    def over(images: Sequence[Picture], step: int) -> "Grid":
+        sizes = np.array([image.shape[1::-1] for image in images])
+        across, down = (-((SPAN - sizes) // step)).T
+        counts = across * down
+        levels = np.arange(len(sizes)).repeat(counts)
+        numbers = np.arange(len(levels)) - (counts.cumsum() - counts).repeat(counts)
+        rows, columns = np.divmod(numbers, across.repeat(counts))
+        return Grid(sizes, levels, columns * step, rows * step)
+
+    def only(self, kept: Mask) -> "Grid":
+        return Grid(self.sizes, self.levels[kept], self.left[kept], self.top[kept])
+
+    def cells(self) -> Indices:
+        """Each patch's cells, as rows of the levels' maps laid end to end: (n_patches, 16)."""
+        widths, heights = ((self.sizes + 1) // 2).T
+        areas = widths * heights
+        patterns = (areas.cumsum() - areas)[:, None] + widths[:, None] * CELL_ROWS + CELL_COLUMNS
+        cells = patterns.take(self.levels, axis=0)
+        cells += (self.top // 2 * widths.take(self.levels) + self.left // 2)[:, None]
+        return cells
+
+    def centres(self) -> Matrix:
+        """(x, y) of each patch's centre, from 0 to 1: (n_patches, 2)."""
+        pixels = np.column_stack([self.left, self.top]) + (SPAN + 1) / 2
+        return as_matrix(pixels / self.sizes.take(self.levels, axis=0))
 
 
-def patch_cells(image: Picture, step: int) -> Indices:
-    """Each patch's cells, as rows of the flattened half-resolution map: (n_patches, 16)."""
-    height, width = image.shape[:2]
-    map_width = (width + 1) // 2
-    origins = _origins(height, step)[:, None] // 2 * map_width + _origins(width, step) // 2
-    offsets = np.arange(CELLS_PER_SIDE) * (CELL // 2)
-    return origins.reshape(-1, 1) + (offsets[:, None] * map_width + offsets).ravel()
-
-
-def patch_centres(image: Picture, step: int) -> Matrix:
-    """(x, y) of each patch's centre, from 0 to 1: (n_patches, 2)."""
-    height, width = image.shape[:2]
-    across, down = ((_origins(side, step) + (SPAN + 1) / 2) / side for side in (width, height))
-    centres = np.empty((len(down), len(across), 2), np.float32)
-    centres[..., 0], centres[..., 1] = across, down[:, None]
-    return centres.reshape(-1, 2)
+def end_to_end(maps: Iterable[Matrix]) -> Matrix:
+    """The levels' maps as one, (n_cells, n_channels), so that later steps take one call for all."""
+    return np.concatenate([each.reshape(-1, each.shape[2]) for each in maps])
 
 
 def gather(cell_map: Matrix, cells: Indices, out: Matrix) -> None:
     """Write the cells of each patch side by side into `out`: (n_patches, 16 * n_channels)."""
-    n_channels = cell_map.shape[-1]
     # mode="clip" only spares numpy a buffer: every index is in range.
-    cell_map.reshape(-1, n_channels).take(
-        cells, axis=0, out=out.reshape(*cells.shape, n_channels), mode="clip"
-    )
+    cell_map.take(cells, axis=0, out=out.reshape(*cells.shape, -1), mode="clip")

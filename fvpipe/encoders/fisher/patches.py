@@ -1,7 +1,6 @@
 """Which patches are taken from an image: the settings, and their layout on one image."""
 
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 import cv2
 import numpy as np
@@ -78,20 +77,14 @@ class Layout:
         levels = grid.pyramid(image, patches.scales)
         self.n_scales = len(levels)
         self.levels = levels + [cv2.flip(level, 1) for level in levels if patches.mirror]
-        self.cells = [grid.patch_cells(level, patches.step) for level in self.levels]
-        self.centres = np.concatenate([grid.patch_centres(x, patches.step) for x in self.levels])
+        self.grid = grid.Grid.over(self.levels, patches.step)
         self.weights: Vector | None = None
         if saliency is not None and patches.saliency:
             self.weights = saliency_at(saliency, self.footprints()[0]) ** patches.saliency
             self.narrow_if_enough(self.weights >= LEAST_WEIGHT)
 
-    def by_level(self, rows: Matrix) -> list[Matrix]:
-        ends = accumulate(map(len, self.cells), initial=0)
-        return [rows[start:end] for start, end in pairwise(ends)]
-
     def narrow(self, kept: Mask) -> None:
-        self.cells = [x[mask] for x, mask in zip(self.cells, self.by_level(kept), strict=True)]
-        self.centres = self.centres[kept]
+        self.grid = self.grid.only(kept)
         self.weights = None if self.weights is None else self.weights[kept]
 
     def narrow_if_enough(self, kept: Mask) -> bool:
@@ -102,10 +95,8 @@ class Layout:
 
     def footprints(self) -> tuple[Matrix, Matrix]:
         """Each patch's centre and size in the image as given, from 0 to 1: (n_patches, 2) each."""
-        counts = [len(each) for each in self.cells]
-        sizes = np.repeat([grid.PATCH / np.array(x.shape[1::-1]) for x in self.levels], counts, 0)
-        centres = self.centres.copy()
-        mirrored = centres[sum(counts[: self.n_scales]) :, 0]
-        mirrored[:] = 1 - mirrored
+        levels, centres = self.grid.levels, self.grid.centres()
+        centres[:, 0] = np.where(levels < self.n_scales, centres[:, 0], 1 - centres[:, 0])
+        sizes = (grid.PATCH / self.grid.sizes).take(levels, axis=0)
         first, last = self.corners
         return first + centres * (last - first), sizes * (last - first)

@@ -4,11 +4,13 @@ As in VLFeat's flat-window mode, the Gaussian window is one weight per cell, so 
 triangular filter of the orientation planes serves every patch.
 """
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
 from fvpipe.arrays import Indices, Matrix, Picture, Vector, inverse_lengths, slices
-from fvpipe.encoders.fisher.grid import CELL, CELLS_PER_SIDE, gather
+from fvpipe.encoders.fisher.grid import CELL, CELLS_PER_SIDE, end_to_end, gather
 
 N_ORIENTATIONS = 8
 SIFT_DIMS = CELLS_PER_SIDE**2 * N_ORIENTATIONS
@@ -72,15 +74,17 @@ def orientation_cells(grey: Matrix) -> Matrix:
     )
     planes = _halve_rows(_orientation_planes(magnitude, angle))
     planes = cv2.transpose(_halve_rows(cv2.transpose(planes)))
-    return np.ascontiguousarray(cv2.sepFilter2D(planes, -1, TRIANGLE, TRIANGLE)[2:-2, 2:-2])
+    return cv2.sepFilter2D(planes, -1, TRIANGLE, TRIANGLE)[2:-2, 2:-2]
 
 
-def dense_sift(grey: Matrix, cells: Indices, out: Matrix) -> None:
-    """Describe the patches `cells` of one image into `out`: (n_patches, 128), l2, clip, l2."""
-    cell_map = orientation_cells(grey)
+def dense_sift(greys: Iterable[Matrix], cells: Indices) -> Matrix:
+    """Describe the patches `cells` of a pyramid: (n_patches, 128), l2, clip, l2."""
+    cell_map = end_to_end(map(orientation_cells, greys))
+    out = np.empty((len(cells), SIFT_DIMS), np.float32)
     for block in slices(len(cells), BLOCK):
         descriptors = out[block]
         gather(cell_map, cells[block], descriptors)
         descriptors *= WINDOW
         np.minimum(descriptors, CLIP / inverse_lengths(descriptors), out=descriptors)
         descriptors *= inverse_lengths(descriptors)
+    return out

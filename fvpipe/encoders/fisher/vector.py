@@ -1,7 +1,8 @@
 """The improved Fisher vector (Perronnin et al. 2010), without the weights block."""
 
+import numpy as np
 
-from fvpipe.arrays import Matrix, Vector, as_matrix, signed_sqrt, unit_rows
+from fvpipe.arrays import Matrix, Vector, signed_sqrt, unit_rows
 from fvpipe.encoders.fisher.gmm import Mixture, posterior_moments
 
 
@@ -17,11 +18,12 @@ def fisher_vector(
     points: (n_patches, n_dims), each counted `weights` times. Returns (2 * n_components * n_dims,).
     """
     moments = posterior_moments(points, mixture, weights)
-    centred = moments.sums - moments.counts * mixture.means
-    scatter = moments.squares - mixture.means * (moments.sums + centred)
-    spread = scatter / mixture.variances - moments.counts
-    mean_scales, spread_scales = mixture.fisher_scales
-    vector = signed_sqrt(as_matrix([centred / mean_scales, spread / spread_scales]))
+    means, variances, mean_divisors, spread_divisors = mixture.gradient_terms
+    centred = moments.sums - moments.counts * means
+    spread = (moments.squares - means * (moments.sums + centred)) / variances - moments.counts
+    gradients = np.empty((2, *means.shape), np.float32)
+    gradients[0], gradients[1] = centred / mean_divisors, spread / spread_divisors
+    vector = signed_sqrt(gradients)
     if per_gaussian:
         vector = unit_rows(vector)
     return unit_rows(vector.ravel())

@@ -7,7 +7,7 @@ from bench import vlfeat
 from bench.peers import our_sift
 from bench.timing import cosines
 from fvpipe.encoders.fisher import grid
-from fvpipe.encoders.fisher.descriptors import Patches, describe
+from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
 from fvpipe.encoders.fisher.sift import to_grey
 
 PHOTO = np.ascontiguousarray(load_sample_image("china.jpg")[120:181, 150:226])
@@ -44,6 +44,14 @@ def test_colour_is_the_mean_and_deviation_of_each_cell():
         cells = PHOTO[y : y + 24, x : x + 24].reshape(4, 6, 4, 6, 3) / 255
         expected = np.concatenate([cells.mean(axis=(1, 3)), cells.std(axis=(1, 3))], axis=2)
         np.testing.assert_allclose(found[row, column], expected, atol=1e-4)
+
+
+def test_each_scale_is_described_as_if_it_were_alone():
+    alone = [describe(level, Patches(scales=1)) for level in grid.pyramid(PHOTO, 3)]
+    expected, found = Descriptors.join(alone), describe(PHOTO, Patches(scales=3))
+    assert len(alone) == 3
+    np.testing.assert_array_equal(found.centres, expected.centres)
+    np.testing.assert_equal(found.channels, expected.channels)
 
 
 def test_a_flat_image_has_no_deviation_and_no_nan():
