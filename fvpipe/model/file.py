@@ -29,6 +29,8 @@ def load_model(
     record = read_record(Path(path), "model")
     try:
         model = with_state(from_record(record), pretrained=tuple(map(Path, pretrained)))
+        if model.examples:
+            model.examples = model.examples.checked(model, Path(path).resolve().parent)
         # Scoring one vector checks that the arrays fit one another.
         model.predict_vectors(np.zeros((1, model.n_features_in_)))
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, AssertionError) as error:

@@ -20,18 +20,13 @@ from fvpipe.files.records import Record, write_record
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.model.encoding import Errors, as_images, encode_blocks
+from fvpipe.model.examples import Examples
+from fvpipe.model.prediction import Prediction
 from fvpipe.model.reasons import AttributeReader
 from fvpipe.parts import Storable, fitted, with_state
 from fvpipe.solvers.labels import seen_classes
 
 SCORES_AT_ONCE = 2_000_000
-
-
-@dataclass(frozen=True)
-class Prediction:
-    classes: list[str]  # best first
-    scores: list[float]
-    attributes: list[str]  # those that most favoured the winner
 
 
 @dataclass(repr=False, eq=False)
@@ -42,6 +37,7 @@ class Model(Storable):
     descriptions: Descriptions
     facts: dict[str, Any] = field(default_factory=dict)  # of its training
     pretrained: tuple[Path, ...] | None = None  # for one from a file: the folders that it may load
+    examples: Examples | None = None  # the training photographs, where they are known
     seen_: Mask = fitted()  # the classes that had training images
     n_features_in_: int = fitted()
 
@@ -72,7 +68,8 @@ class Model(Storable):
         return with_state(self, method=restore(flatten(self.method, arrays), arrays))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_record(Path(path), "model", self.to_record())
+        examples = self.examples and self.examples.seen_from(Path(path).resolve().parent)
+        write_record(Path(path), "model", with_state(self, examples=examples).to_record())
 
     def usable_encoder(self) -> Encoder:
         if self.encoder is None:
@@ -141,10 +138,9 @@ class Model(Storable):
             scores = self.method.decision_function(block, classes)
             best = np.argsort(-scores, kind="stable")[:, :top]
             reasons = reader.reasons(block, classes, best[:, 0]) if reader else [[] for _ in best]
-            found += [
-                Prediction([self.classes[c] for c in classes[columns]], row[columns].tolist(), why)
-                for row, columns, why in zip(scores, best, reasons, strict=True)
-            ]
+            for row, columns, why in zip(scores, best, reasons, strict=True):
+                names = [self.classes[c] for c in classes[columns]]
+                found.append(Prediction(names, row[columns].tolist(), why, None, names[0]))
         return found
 
     def predict(

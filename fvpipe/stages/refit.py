@@ -12,6 +12,7 @@ from fvpipe.parts import with_state
 from fvpipe.selection.selection import calibrated
 from fvpipe.solvers.labels import label_rows
 from fvpipe.stages.embed import describe
+from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
@@ -76,6 +77,7 @@ def build_model(result: Result) -> tuple[Model, list[str]]:
     workspace, record, steps = result.stages.workspace, result.record(), refit_steps(result)
     slow = sum(step.file.facts()["seconds"] for step in result.trainings) > WORTH_WORKERS
     (workspace if slow else replace(workspace, jobs=1)).build(steps)
+    (split,) = result.run.protocol.splits(result.stages.dataset.labelling)
     model = from_record(steps[0].file.read())
     calibration = steps[1].file.facts() if steps[1:] else {}
     offset = calibration.get("offset", record.get("seen_offset", 0.0))
@@ -85,5 +87,6 @@ def build_model(result: Result) -> tuple[Model, list[str]]:
         method=with_state(model.method, offset=offset),
         descriptions=describe(result.stages.dataset),
         facts={"run": record, "seen_offset": offset},
+        examples=training_examples(result.stages, result.features, split.train),
     )
     return model, calibration.get("notices", [])

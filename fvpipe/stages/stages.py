@@ -20,7 +20,7 @@ from fvpipe.errors import FvpipeError, MissingInput
 from fvpipe.stages.encode import StoredEncoder
 from fvpipe.stages.features import Features
 from fvpipe.stages.given import equal_vectors, import_step
-from fvpipe.stages.images import identify_images
+from fvpipe.stages.images import Images, identify_images
 from fvpipe.stages.twins import equal_rows, without_twins
 from fvpipe.stages.vectors import Part
 from fvpipe.stages.vocabulary import extract_steps, fit_steps
@@ -53,6 +53,11 @@ class Stages:
         self.with_copies = dataset
         self.dataset, self._rows, self.twins = without_twins(dataset, groups)
 
+    @property
+    def images(self) -> Images:
+        """Those of `dataset`."""
+        return self._images.take(self._rows)
+
     def on_split(self, split: str) -> "Stages":
         dataset = split_dataset(self.dataset.manifest, self.dataset.listing, split)
         return Stages(self.workspace, dataset, self._skip_unreadable)
@@ -63,7 +68,7 @@ class Stages:
         if self.dataset.manifest.vectors:
             identities = [self._file.digest]
         else:
-            identities = self._images.take(self._rows).identities
+            identities = self.images.identities
         return digest([identities, self.dataset.labelling.fingerprint])[:16]
 
     def extract(
