@@ -8,7 +8,7 @@ import json
 import os
 import zipfile
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -119,18 +119,35 @@ def _export(tower: Any, precision: str) -> tuple[bytes, dict[str, Any]]:
     return b"", facts
 
 
-def _kept_export(model: Pretrained, resolution: int, precision: str) -> Exported | None:
-    identity = [VERSION, "" if model.is_folder else model.name, model.revision, resolution]
-    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-    path: Path = user_cache() / "networks" / f"{key}-{precision}.zip"  # a zip has checksums
-    try:
-        with zipfile.ZipFile(path) as kept:
-            graph, facts = kept.read("network.onnx"), json.loads(kept.read("facts.json"))
-    except Exception:  # absent, or damaged in any way
+def _read(path: Path) -> tuple[bytes, dict[str, Any]] | None:
+    with suppress(Exception), zipfile.ZipFile(path) as kept:  # absent, or damaged in any way
+        return kept.read("network.onnx"), json.loads(kept.read("facts.json"))
+    return None
+
+
+def _make(
+    path: Path, model: Pretrained, resolution: int, precision: str
+) -> tuple[bytes, dict[str, Any]]:
+    """One worker exports while the others wait, as each would need gigabytes for it."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # a cache that cannot be written or locked
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        if made_meanwhile := _read(path):
+            return made_meanwhile
         graph, facts = _export(_tower(model, resolution, False), precision)
         with suppress(FvpipeError), writing(path) as new, zipfile.ZipFile(new, "w") as kept:
             kept.writestr("network.onnx", graph)
             kept.writestr("facts.json", json.dumps(facts))
+    return graph, facts
+
+
+def _kept_export(model: Pretrained, resolution: int, precision: str) -> Exported | None:
+    identity = [VERSION, "" if model.is_folder else model.name, model.revision, resolution]
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+    path = user_cache() / "networks" / f"{key}-{precision}.zip"  # a zip has checksums
+    graph, facts = _read(path) or _make(path, model, resolution, precision)
     return Exported(_session(graph), **facts) if graph else None
 
 

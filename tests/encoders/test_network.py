@@ -163,7 +163,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 def test_a_damaged_export_is_made_again(tiny, pictures, empty_cache):
     expected = network(tiny("dinov2")).transform(pictures)
-    (kept,) = empty_cache.glob("networks/*")
+    (kept,) = empty_cache.glob("networks/*.zip")
     content = bytearray(kept.read_bytes())
     content[len(content) // 2] ^= 0x40
     kept.write_bytes(content)
