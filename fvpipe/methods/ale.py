@@ -11,7 +11,7 @@
 embeddings this is HLE, WLE and GLE.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
 
@@ -20,7 +20,7 @@ import numpy as np
 from fvpipe.arrays import Indices, Matrix, Vector, as_matrix
 from fvpipe.methods.linear import Scorer
 from fvpipe.methods.stochastic import Stochastic
-from fvpipe.solvers.labels import label_rows
+from fvpipe.solvers.labels import label_rows, seen_classes
 from fvpipe.solvers.primal import Rows, Weights
 from fvpipe.solvers.sgd import Loss
 
@@ -74,12 +74,13 @@ class Ale(Stochastic):
         if self.warm_start is None:
             return X.zeros(len(self.phi) if self.by_class else self.phi.shape[1])
         ale, embedding = self.warm_start
-        if (key := ("warm start", repr(ale), self.novel, embedding.tobytes())) not in X.memo:
-            background = np.flatnonzero(~np.isin(label_rows(y)[:, 0], self.novel))
-            X.memo[key] = (*ale.learn(X, y, embedding, background), ale.classes)
-        weights, scorer, classes = X.memo[key]
+        background = np.flatnonzero(~np.isin(label_rows(y)[:, 0], self.novel))
+        key, y = (repr(ale), embedding.tobytes(), y[background].tobytes()), y[background]
+        weights, scorer = X.learned_once(
+            key, background, lambda rows: replace(ale).learn(rows, y, embedding)
+        )
         if self.by_class:
-            return weights.times(as_matrix(classes[:, None] == self.classes))
+            return weights.times(as_matrix(seen_classes(y)[:, None] == self.classes))
         return weights.times(
             as_matrix(np.eye(self.phi.shape[1]) if scorer.mix is None else scorer.mix)
         )

@@ -26,8 +26,8 @@ class Rbf(Ale):
     def default_grid(self) -> Grid:
         return super().default_grid() | {"gamma": (0.3, 1.0)}
 
-    def learn(self, X: Rows, y: Indices, phi: Matrix, positions: Indices | None = None) -> Any:
-        return super().learn(_with_kernel(X, self.gamma), y, phi, positions)
+    def learn(self, X: Rows, y: Indices, phi: Matrix) -> Any:
+        return super().learn(_with_kernel(X, self.gamma), y, phi)
 
     def explore(
         self, candidates: Sequence[Settings], training: Any, held_out: Any, judge: Any

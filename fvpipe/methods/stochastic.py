@@ -68,10 +68,8 @@ class Stochastic(Linear):
         self.step_size = self.rate / (spread * X.mean_square)
         self.weights_ = self.start(X, y)
 
-    def learn(
-        self, X: Rows, y: Indices, phi: Matrix, positions: Indices | None = None
-    ) -> tuple[Weights, Scorer]:
-        sampler = Sampler(y, phi, self.loss, self.seed, positions)
+    def learn(self, X: Rows, y: Indices, phi: Matrix) -> tuple[Weights, Scorer]:
+        X, sampler = X.alone(), Sampler(y, phi, self.loss, self.seed)
         self.prepare(X, y, phi, sampler.classes)
         for epoch in range(self.epochs):
             self.start_epoch(epoch)

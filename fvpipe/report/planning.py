@@ -40,7 +40,7 @@ class Planner:
         self.train_stages = []
         for each in stages:
             if each.dataset.manifest.zero_shot_protocol == "zero-shot":
-                self.train_stages.append(TrainStage(each))
+                self.train_stages.append(TrainStage(each, many=True))
             else:
                 log.info("%s is not in the paper; use `fvpipe train` for it.", each.dataset.title)
         if not self.train_stages:
@@ -52,7 +52,7 @@ class Planner:
             return stage
         key = (stage.dataset.name, split)
         if key not in self._other_splits:
-            self._other_splits[key] = TrainStage(stage.stages.on_split(split))
+            self._other_splits[key] = TrainStage(stage.stages.on_split(split), many=True)
         return self._other_splits[key]
 
     def _runs(self, stage: TrainStage, options: dict[str, Any]) -> list[Result]:

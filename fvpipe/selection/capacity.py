@@ -10,7 +10,8 @@ from fvpipe.selection.run import Run
 from fvpipe.solvers.dual import MOST_TO_FACTOR
 from fvpipe.solvers.primal import PRIVATE_BYTES
 
-PASSES = 500  # over the images, by the candidates of the few runs that share a Gram matrix
+# Passes over the images that a Gram matrix would serve: a run's candidates', or a whole table's.
+PASSES_OF_ONE_RUN, PASSES_OF_MANY = 100, 500
 GRAM_STEP = 60  # what a step costs for each image in a Gram row, in multiply-adds of a product
 MODELS = 6  # trained side by side
 
@@ -23,7 +24,13 @@ class Capacity:
     disk: int
 
 
-def capacity(run: Run, vectors: Sequence[int], embedding: Sequence[int], budget: int) -> Capacity:
+def capacity(
+    run: Run,
+    vectors: Sequence[int],
+    embedding: Sequence[int],
+    budget: int,
+    passes: int = PASSES_OF_ONE_RUN,
+) -> Capacity:
     """The Gram matrix, unless it does not fit in `budget` or costs more than streaming.
 
     `vectors` and `embedding` are the shapes of those two matrices.
@@ -48,8 +55,8 @@ def capacity(run: Run, vectors: Sequence[int], embedding: Sequence[int], budget:
         copy = 4 * min(n_images, MOST_TO_FACTOR) ** 2
     dual = common + n_views * (min(gram, PRIVATE_BYTES) + tables * outputs) + copy
     fits = 2 * PROCESS_MEMORY + gram + dual <= budget
-    gram_cost = n_images * (n_dims / 2 + PASSES * GRAM_STEP)
-    pays = gram_cost < PASSES * n_dims * (2 * min(n_classes, n_embedding) + 64)
+    gram_cost = n_images * (n_dims / 2 + passes * GRAM_STEP)
+    pays = gram_cost < passes * n_dims * (2 * min(n_classes, n_embedding) + 64)
     if learner.uses_gram or (fits and pays and learner.uses_gram is None):
         return Capacity(True, dual, gram, scores)
     weights = 4 * n_dims * (MODELS * n_outputs + 400)

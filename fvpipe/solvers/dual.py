@@ -4,8 +4,9 @@ Every step adds multiples of training vectors to W, so W = X' A. Keeping S = A' 
 image's projection, and a step on image i adds multiples of K[i] to rows of S.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -40,9 +41,11 @@ class GramRows(Rows):
         indices: Indices | None = None,
         watched: Rows | None = None,
         gamma: float = 0,
+        shared: dict[Any, Any] | None = None,
     ) -> None:
         super().__init__(vectors, indices)
         self.gram, self.watched, self.gamma = gram, watched, gamma
+        self.shared = {} if shared is None else shared  # by every run on these vectors
         both = self.indices if watched is None else np.append(self.indices, watched.indices)
         # Steps cost in proportion to the row length, so a small part is worth copying.
         self._both, self._private = both, bool(gamma) or 4 * len(self) * len(both) <= PRIVATE_BYTES
@@ -53,7 +56,25 @@ class GramRows(Rows):
 
     def split(self, train: Indices, test: Indices) -> tuple[Rows, Rows]:
         watched = GramRows(self.vectors, self.gram, self.indices[test])
-        return GramRows(self.vectors, self.gram, self.indices[train], watched), watched
+        return GramRows(
+            self.vectors, self.gram, self.indices[train], watched, 0, self.shared
+        ), watched
+
+    def alone(self) -> Rows:
+        if self.gamma or self.watched is None:
+            return self
+        return GramRows(self.vectors, self.gram, self.indices, shared=self.shared)
+
+    def learned_once(self, key: Any, positions: Indices, learn: Callable[[Rows], Any]) -> Any:
+        if (key := (key, self.indices[positions].tobytes())) not in self.shared:
+            weights, *rest = learn(self.split(positions, positions[:0])[0])
+            self.shared[key] = weights.coefficients, *rest
+        if key not in self.memo:
+            coefficients, *rest = self.shared[key]
+            padded = np.zeros((len(self), coefficients.shape[1]), np.float32)
+            padded[positions] = coefficients
+            self.memo[key] = DualWeights(self, padded), *rest
+        return self.memo[key]
 
     @cached_property
     def mean_square(self) -> float:
@@ -132,9 +153,14 @@ class DualWeights(Weights):
         return total
 
     def __call__(self, X: Rows) -> Matrix:
-        if X is not self.X.watched:
+        if X is self.X.watched:
+            return self.projections.take(self.X.columns[len(self.X) :], axis=1).T
+        if self.X.gamma or getattr(X, "gram", None) is not self.X.gram:
             return super().__call__(X)
-        return self.projections.take(self.X.columns[len(self.X) :], axis=1).T
+        parts = (X.indices[part] for part in slices(len(X), 256) or [slice(0)])
+        return np.vstack(
+            [submatrix(self.X.gram, rows, self.X.indices) @ self.coefficients for rows in parts]
+        )
 
     def project(self, block: Block) -> Matrix:
         columns = self.X.columns[block.positions]

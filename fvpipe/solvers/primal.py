@@ -12,7 +12,7 @@ from fvpipe.parts import Storable
 from fvpipe.solvers.blas import add_product, add_steps
 from fvpipe.threads import map_on_cores, read_ahead
 
-PRIVATE_BYTES = 256 * 10**6  # a run may copy this much of what all runs share
+PRIVATE_BYTES = 320 * 10**6  # a run may copy this much of what all runs share
 CHUNK_BYTES = 24 * 10**6
 MOST_DIMS_TO_FACTOR = 2048
 Inverse: TypeAlias = tuple[Callable[[Matrix], Matrix], Any]  # g -> (K + shift)^-1 g, and the shift
@@ -58,6 +58,16 @@ class Rows:
     def split(self, train: Indices, test: Indices) -> tuple["Rows", "Rows"]:
         """Rows to fit on, and rows that the fitted method will score."""
         return Rows(self.vectors, self.indices[train]), Rows(self.vectors, self.indices[test])
+
+    def alone(self) -> "Rows":
+        """For a fit that scores other rows only at its end."""
+        return self
+
+    def learned_once(self, key: Any, positions: Indices, learn: Callable[["Rows"], Any]) -> Any:
+        """`learn` on some of these rows. Its first result, the weights, serves them all."""
+        if key not in self.memo:
+            self.memo[key] = learn(self.split(positions, positions[:0])[0])
+        return self.memo[key]
 
     @cached_property
     def _copy(self) -> Matrix | None:

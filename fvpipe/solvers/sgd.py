@@ -72,17 +72,14 @@ class Batch:
 class Sampler:
     """Visits every example once an epoch, in a fresh order."""
 
-    def __init__(
-        self, y: Indices, phi: Matrix, loss: Loss, seed: int, positions: Indices | None = None
-    ) -> None:
-        y, positions = label_rows(y), np.arange(len(y)) if positions is None else positions
-        images, labels = examples(y[positions])
-        self.loss, self.positions = loss, positions[images]
+    def __init__(self, y: Indices, phi: Matrix, loss: Loss, seed: int) -> None:
+        y, self.loss = label_rows(y), loss
+        self.positions, labels = examples(y)
         self.classes, self.labels = np.unique(labels, return_inverse=True)
         self._rng, self._phi = np.random.default_rng(seed), phi[self.classes].astype(float)
         self._labels_of: dict[int, list[int]] = {
             position: self.classes.searchsorted(y[position][y[position] >= 0]).tolist()
-            for position in self.positions[len(positions) :].tolist()
+            for position in self.positions[len(y) :].tolist()
         }
 
     def _margins(self, positions: Indices, labels: Indices) -> Matrix:

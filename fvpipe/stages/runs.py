@@ -6,7 +6,7 @@ from typing import Any
 from fvpipe.cache.step import Step, bind
 from fvpipe.errors import MissingInput
 from fvpipe.evaluation.protocols.zero_shot import ZeroShot
-from fvpipe.selection.capacity import capacity
+from fvpipe.selection.capacity import PASSES_OF_MANY, PASSES_OF_ONE_RUN, capacity
 from fvpipe.selection.choice import secondary
 from fvpipe.selection.run import Run, declare_run
 from fvpipe.stages.embed import EmbedStage, width
@@ -16,11 +16,14 @@ from fvpipe.stages.train import combine, train
 
 
 class TrainStage:
-    """Runs on one data set. A fitted `encoder` replaces the one that their features name."""
+    """Runs on one data set. A fitted `encoder` replaces the one that their features name.
 
-    def __init__(self, stages: Stages, encoder: Any = None) -> None:
+    With `many` runs to share it, a Gram matrix pays on larger data sets.
+    """
+
+    def __init__(self, stages: Stages, encoder: Any = None, *, many: bool = False) -> None:
         self.stages, self.dataset, self.encoder = stages, stages.dataset, encoder
-        self.embed = EmbedStage(stages)
+        self.embed, self._passes = EmbedStage(stages), PASSES_OF_MANY if many else PASSES_OF_ONE_RUN
 
     def declare(self, **options: Any) -> Run:
         return declare_run(self.dataset.manifest, **options)
@@ -72,7 +75,7 @@ class TrainStage:
             (len(self.dataset.paths), features.size),
             (n_classes, sum(map(width, embeddings.values()))),
         )
-        room = capacity(run, *shapes, self.stages.workspace.memory)
+        room = capacity(run, *shapes, self.stages.workspace.memory, self._passes)
         sizes = {"disk": room.disk, "memory": room.private, "shared_memory": room.shared}
         vectors = features.stored(room.uses_gram)
         return self._step(
@@ -80,6 +83,7 @@ class TrainStage:
             train,
             sizes,
             vectors=vectors,
+            store="gram" if room.uses_gram else "weights",
             embeddings=embeddings,
             warm=warm and warm.step,
             **earlier,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,16 @@ def stored_choices(result: Stored) -> list[Choice]:
     return [from_table(Choice, each, str(result.path)) for each in result.facts()["choices"]]
 
 
+@lru_cache(maxsize=1)
+def _shared_by_runs(vectors_key: str) -> dict[Any, Any]:
+    """A worker keeps the warm starts that the runs of a figure have in common."""
+    return {}
+
+
 def open_rows(stored: StoredVectors) -> Rows:
-    return Rows(stored.vectors) if (gram := stored.gram) is None else GramRows(stored.vectors, gram)
+    if (gram := stored.gram) is None:
+        return Rows(stored.vectors)
+    return GramRows(stored.vectors, gram, shared=_shared_by_runs(stored.key))
 
 
 def open_selection(
@@ -88,12 +97,15 @@ def train(
     settings: Run,
     labelling: Labelling,
     vectors: StoredVectors,
+    store: str,
     embeddings: dict[str, dict[str, Stored]],
     warm: Stored | None = None,
     tuned: Stored | None = None,
     only: int | None = None,
 ) -> Record:
-    """`warm` is the result of the ALE that W starts from, `tuned` that of the run whose choices
+    """`store` counts in the key, as the solvers round differently.
+
+    `warm` is the result of the ALE that W starts from, `tuned` that of the run whose choices
     are reused, and `only` the one split to run."""
     start, X, y = (
         time.perf_counter(),
@@ -126,7 +138,7 @@ def train(
         extras = _measures(selection, choice, model, split, test, y)
     facts = {
         "choices": choices,
-        "store": "weights" if X.streams else "gram",
+        "store": store,
         "seconds": time.perf_counter() - start,
         "notices": notices,
     }

@@ -26,8 +26,8 @@ def loss(objective, distance_margin=False):
     return find_class(LOSSES[objective])(distance_margin)
 
 
-def batches(toy, objective="ranking", positions=None, y=None):
-    sampler = Sampler(toy.y if y is None else y, toy.phi, loss(objective), 0, positions)
+def batches(toy, objective="ranking", y=None):
+    sampler = Sampler(toy.y if y is None else y, toy.phi, loss(objective), 0)
     return [batch for _ in range(3) for batch in sampler.epoch()]
 
 
@@ -116,8 +116,8 @@ def test_query_ranking_lifts_an_image_over_one_of_another_class(toy):
     [(Ale, "W W W"), (AlePhi, "Phi Phi Phi"), (AleWPhi, "W Phi W"), (Wsabie, "WPhi WPhi WPhi")],
 )
 def test_a_warm_start_then_equations_16_to_18_in_each_epoch(toy, kind, moves):
-    start, mu = batches(toy, positions=np.flatnonzero(toy.y < 15)), 2.0
-    w = textbook_ale(toy.x, toy.phi[:15], start, rate(toy.phi[:15])).T.astype(float)
+    start, mu = batches(toy, y=toy.y[toy.y < 15]), 2.0
+    w = textbook_ale(toy.x[toy.y < 15], toy.phi[:15], start, rate(toy.phi[:15])).T.astype(float)
     phi, eta = toy.phi.astype(float), rate(toy.phi[:20]) / 10
     for step, (i, y, draws, _) in enumerate(steps(toy)):
         z, moved = toy.x[i] @ w, moves.split()[step // 90]
