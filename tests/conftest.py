@@ -84,7 +84,7 @@ class Project:
         return {stage for stage, *_ in self.stored() - before}
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def cli():
     return run
 

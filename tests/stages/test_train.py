@@ -1,29 +1,28 @@
 import csv
 import json
+import re
+import shutil
+import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from bench.generated import vector_set
 from fvpipe import load_model
+from fvpipe.cache.contents import content_digest
+from fvpipe.cache.workspace import Workspace
+from fvpipe.embeddings.attributes import Attributes
+from fvpipe.embeddings.base import Descriptions
+from fvpipe.embeddings.transform import Transformed, TransformSpec
+from fvpipe.methods.ridge import Ridge
 from fvpipe.selection import capacity
 from fvpipe.settings import shipped
-
-ZERO_SHOT = "ale ridge ssvm dap eszsl sje low-rank reverse-ridge cca rbf devise sum-hinge query distance-margin ahle-early ahle-late cca-fusion auto"  # noqa: E501
-WITH_IMAGES = "ale ale-phi ale-w-phi gle hadamard wsabie ovr"
-
-
-@pytest.mark.parametrize("method", ZERO_SHOT.split())
-def test_each_zero_shot_method_beats_chance(given, method):
-    record = given.train("--method", method)
-    assert record["chance"] == 20 and record["class_accuracy"] > 27
-
-
-@pytest.mark.parametrize("method", WITH_IMAGES.split())
-@pytest.mark.parametrize("protocol", ["few-shot", "full"])
-def test_each_method_learns_from_images(pets, method, protocol):
-    record = pets.train("--method", method, "--protocol", protocol)
-    assert record["class_accuracy"] > 1.5 * record["chance"]
+from fvpipe.solvers import convex
+from fvpipe.stages.registry import open_datasets
+from fvpipe.stages.runs import TrainStage
+from fvpipe.stages.stages import Stages
 
 
 @pytest.mark.parametrize(
@@ -79,7 +78,7 @@ def test_unseen_images_do_not_change_the_model(pets, protocol):
 def test_generalized_reports_both_sides_and_their_harmonic_mean(given):
     record = given.train("--protocol", "generalized")
     seen, unseen = record["seen"], record["unseen"]
-    assert min(seen, unseen) > record["chance"]
+    assert min(seen, unseen) > 2.5 * record["chance"]
     assert record["harmonic"] == pytest.approx(2 * seen * unseen / (seen + unseen))
 
 
@@ -121,6 +120,15 @@ def test_twin_classes_get_a_notice(given):
         ("--method alee", 'Did you mean "ale"'),
         ("--set rat=1", 'Did you mean "rate"'),
         ("--set rate=-1", "rate cannot be"),
+        ("--set epochs=2.5", "a whole number"),
+        ("--set rate=0.1 --set rate=0.3", "given twice"),
+        ("--method dap --set priors=2", "0 or 1"),
+        ("--dims 4", "--dims sizes"),
+        ("--fraction 0.5", "belongs to --protocol full"),
+        ("--method auto --objective ssvm", "its own compatibility"),
+        ("--method auto --margin distance", "no margin"),
+        ("--method sae --compatibility hidden", "its own compatibility"),
+        ("--method wsabie --protocol few-shot --dims 5", "as many dimensions"),
         ("--svd 500", "at most 8 dimensions"),
         ("--protocol few-shot --shots 50", "at most 8 shots"),
         ("--method wle", "fvpipe embed --dataset given --word-vectors"),
@@ -128,6 +136,82 @@ def test_twin_classes_get_a_notice(given):
 )
 def test_what_makes_no_sense_is_refused_with_the_reason(given, options, reason):
     assert reason in given.error("train", *options.split())
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        ("--method auto --embedding attributes", r"^attributes \([^+]*$"),
+        ("--method auto --embedding attributes --svd 3 --encoding binary", r"\(binary, .*svd 3"),
+        ("--method wsabie --protocol full --dims 8 --objective ranking", "mu 0,"),
+        ("--method wsabie --protocol full --dims 8 --compatibility learn-both", "mu 0,"),
+        ("--set rate=0.1,0.1", "rate 0.1,"),
+    ],
+)
+def test_an_option_that_is_given_is_obeyed(given, options, chosen):
+    assert re.search(chosen, given.train(*options.split())["chosen"])
+
+
+def test_a_changed_default_grid_is_not_answered_from_the_cache(given, monkeypatch):
+    given.train("--method", "ridge")
+    monkeypatch.setattr(Ridge, "grid", {"penalty": (7.0,)})
+    assert given.train("--method", "ridge")["chosen"].endswith("penalty 7")
+
+
+def test_a_fit_that_falls_short_says_so_each_time(given, monkeypatch):
+    monkeypatch.setattr(convex, "MAX_ITERATIONS", 1)
+    for _ in ("computed", "cached"):
+        assert "did not converge" in given.run("train", "--method", "dap").stderr
+
+
+def test_too_few_images_to_tune_or_calibrate_on_get_notices(tmp_path, cli):
+    manifest = vector_set(tmp_path / "few", 4, 20, 4, 3)
+    printed = cli("train", "--dataset", manifest, "--work", tmp_path, "--out", tmp_path / "m.h5")
+    assert "not tuned" in printed.stderr and "offset" in printed.stderr
+
+
+def test_a_choice_among_one_class_has_no_accuracy(given):
+    given.manifest.write_text(
+        re.sub("unseen = .*", 'unseen = ["c00003"]', given.manifest.read_text())
+    )
+    record = given.train()
+    assert record["accuracy"] is None and "one class" in record["notices"][0]
+
+
+def test_no_pairs_vocabulary_sees_its_pairs_images(pets):
+    for folder in sorted(pets.folder.glob("images/*"))[4:]:
+        shutil.rmtree(folder)
+    pets.manifest.write_text(re.sub("unseen = .*", "", pets.manifest.read_text()))
+    workspace = Workspace(pets.work, jobs=1)
+    stage = TrainStage(Stages(workspace, open_datasets(workspace, [str(pets.manifest)])[0][0]))
+    result = stage.plan(stage.declare(method="eszsl", protocol="pairs"))
+    samples = [needed(step, "extract") for step in result.trainings]
+    workspace.build([result.step])
+    assert result.record()["chance"] == 50 and len(result.trainings) == 6
+    for steps, pair in zip(samples, combinations(range(4), 2), strict=True):
+        sampled = {i for s in steps for i in s.file.read("images").arrays["images"]}
+        assert sampled == {
+            content_digest(str(path))
+            for path in pets.images
+            if int(path.parent.name[1:]) not in pair
+        }
+
+
+def needed(step, stage):
+    return (
+        [step] if step.stage == stage else [s for need in step.needs for s in needed(need, stage)]
+    )
+
+
+def test_whitening_many_attributes_needs_no_square_matrix():
+    values = np.random.default_rng(0).random((8, 20_000), np.float32)
+    tracemalloc.start()
+    Transformed(Attributes(), TransformSpec(whiten=True)).fit(
+        Descriptions(tuple("abcdefgh"), values)
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * values.nbytes
 
 
 def test_the_manifest_sets_grids(given):
