@@ -20,6 +20,8 @@ def _named_inputs(ctx: click.Context) -> Iterator[str | Path]:
     """The files behind every path on the command line that is not an output."""
     for parameter in ctx.command.params:
         kind = parameter.type
+        if parameter.name == "features":  # which may be files of vectors
+            yield from _paths(ctx.params.get("features"))
         if isinstance(kind, click.Path) and not isinstance(kind, options.OutputPath):
             paths = _paths(ctx.params.get(parameter.name or ""))
             if kind is options.IMAGES:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,26 @@ def stacked(*decorators: Decorator) -> Decorator:
         return function
 
     return apply
+
+
+def _literal(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "True": True, "false": False, "False": False, "None": None}.get(
+        text, text
+    )
+
+
+def settings(ctx: Any, parameter: Any, texts: tuple[str, ...]) -> dict[str, list[Any]]:
+    """The callback of an option that is written NAME=V[,V...]."""
+    pairs = [text.split("=") for text in dict.fromkeys(texts)]
+    if any(len(pair) != 2 or "" in (pair[0], *pair[1].split(",")) for pair in pairs):
+        raise click.BadParameter("write it as rate=0.1 or rate=0.03,0.1")
+    grid = {name: list(map(_literal, values.split(","))) for name, values in pairs}
+    if len(grid) < len(pairs):
+        raise click.BadParameter("a setting is given twice. Write several values as rate=0.03,0.1")
+    return grid
 
 
 def _shared(name: str, **settings: Any) -> Decorator:

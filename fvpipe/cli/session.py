@@ -77,6 +77,17 @@ class Session:
             register(self.workspace, entries)
         return [Stages(self.workspace, dataset, self.skip_unreadable) for dataset in datasets]
 
+    def own_method(self, name: str | None) -> Any:
+        """The user's method if `name`, from the command line, is module:Class. Otherwise None."""
+        if not name or ":" not in name:
+            return None
+        from fvpipe.methods.outside import Outside
+
+        method = Outside.named(name)
+        if not self.dry_run:
+            check_outputs(method.user_code.paths)
+        return method
+
     def build(self, targets: Iterable[Step]) -> None:
         if self.dry_run:
             raise WouldBuild(self.workspace, list(targets))

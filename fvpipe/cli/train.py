@@ -27,17 +27,6 @@ MEASURES = {
 }
 
 
-def _grid(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    try:
-        pairs = [text.split("=") for text in dict.fromkeys(texts)]
-        grid = {name: [float(value) for value in values.split(",")] for name, values in pairs}
-    except ValueError:
-        raise click.BadParameter("write it as rate=0.1 or rate=0.03,0.1") from None
-    if len(grid) < len(pairs):
-        raise click.BadParameter("a setting is given twice. Write several values as rate=0.03,0.1")
-    return grid
-
-
 def _print(record: dict[str, Any], details: bool) -> None:
     click.echo(
         "{title}: {method}, {protocol}, {features}, {split} split, seed {seed}".format(**record)
@@ -69,10 +58,10 @@ def _print(record: dict[str, Any], details: bool) -> None:
 @click.option(
     "--method",
     help="ale (the default), hle, wle, ahle-early, ahle-late, gle, hadamard, wsabie, ovr, dap, "
-    "ridge, ssvm, eszsl, auto and more: see docs/methods.md.",
+    "ridge, ssvm, eszsl, auto and more (docs/methods.md), or your own, as module:Class.",
 )
 @click.option("--protocol", help="zero-shot (the default), few-shot, full or generalized.")
-@click.option("--features", help="4k, 64k (the default), fv-plus, deep, or deep:MODEL.")
+@click.option("--features", help="4k, 64k (the default), fv-plus, deep, deep:MODEL or a .npy.")
 @click.option(
     "--encoder",
     "encoder_file",
@@ -97,7 +86,7 @@ def _print(record: dict[str, Any], details: bool) -> None:
     "--set",
     "grid",
     multiple=True,
-    callback=_grid,
+    callback=options.settings,
     metavar="NAME=V[,V...]",
     help="Fix a setting or its grid: rate, epochs, mu, rank, penalty, priors, ...",
 )
@@ -123,6 +112,11 @@ def train(
     from fvpipe.stages.runs import TrainStage
 
     given["dims"], encoder = given["dims"] or None, None
+    given["outside"] = session.own_method(given["method"])
+    if out and given["outside"]:
+        from fvpipe.methods.outside import NO_FILE
+
+        raise click.UsageError(f"{NO_FILE} Leave out --out.")
     if encoder_file:
         from fvpipe.model.file import load_model
 

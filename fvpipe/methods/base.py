@@ -26,6 +26,7 @@ class Method(Storable, ABC):
     outputs_classes: ClassVar[bool] = (
         False  # with few classes, W has a column for each, and no more
     )
+    widens: ClassVar[bool] = True  # a best value on an edge of its grid widens the grid
     seed: int = 0
     novel: tuple[int, ...] = ()  # few-shot: the classes of the shots, which alone are tested
 

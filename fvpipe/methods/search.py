@@ -44,6 +44,7 @@ class Search(Wrapper):
     validation: Sequence[Split] = ()
     best_params_: Settings = fitted()
     best_score_: float | None = fitted()
+    curve_: tuple[tuple[float, float], ...] = fitted()  # (epoch, score) at the best settings
 
     def __post_init__(self) -> None:
         self.values = self.method.default_grid() | self.values
@@ -88,7 +89,7 @@ class Search(Wrapper):
         for _ in range(MAX_WIDENINGS + 1):
             trials += self._trials(candidates, X, y, class_embeddings)
             self.best_params_, self.best_score_ = max(trials, key=lambda trial: trial[1])
-            if not (beyond := _beyond_edges(grid, self.best_params_)):
+            if not self.method.widens or not (beyond := _beyond_edges(grid, self.best_params_)):
                 break
             best = self.best_params_ | ({"epochs": 0} if self._stops_early else {})
             candidates = [best | {name: value} for name, value in beyond.items()]
@@ -97,6 +98,9 @@ class Search(Wrapper):
             raise FvpipeError(
                 "Training diverged at every setting tried. Lower it with --set rate=..."
             )
+        best, blank = self.best_params_, {"epochs": 0}
+        alike = (t for t in trials if "epochs" in grid and t[0] | blank == best | blank)
+        self.curve_ = tuple((each["epochs"], score) for each, score in alike if score > -np.inf)
         return self
 
     def fit(self, X: Any, y: Indices, class_embeddings: Matrix) -> Self:

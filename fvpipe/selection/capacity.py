@@ -47,6 +47,7 @@ def capacity(
     scores = 4 * n_images * n_classes // (8 if run.protocol.name == "zero-shot" else 1)
     tables = 2 * MODELS if stochastic else 4 * MODELS  # of n_images x n_outputs
     common = 4 * scores + 40 * n_classes * n_embedding + 3000 * n_classes
+    common += 8 * n_images * n_dims * hasattr(learner, "user_code")  # it is given whole arrays
     outputs = 4 * n_images * n_outputs
 
     gram = 4 * n_images**2

@@ -28,9 +28,13 @@ class Choice:
     objective: str
     settings: dict[str, Any] = field(default_factory=dict)
     score: float | None = None  # on validation
+    curve: tuple[tuple[Any, ...], ...] | None = None  # (epoch, that score), if it has epochs
 
     def __str__(self) -> str:
-        settings = "".join(f", {name} {value:g}" for name, value in self.settings.items())
+        settings = "".join(
+            f", {name} {value:{'g' if isinstance(value, int | float) else ''}}"
+            for name, value in self.settings.items()
+        )
         return f"{' + '.join(map(str, self.parts))}; {self.objective}{settings}"
 
 

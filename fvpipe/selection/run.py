@@ -61,6 +61,8 @@ class Run:
 
 def _checked_values(method: Method, name: str, given: Any) -> tuple[float, ...]:
     values = tuple(dict.fromkeys(given if isinstance(given, list | tuple) else [given]))
+    if not all(isinstance(value, int | float) for value in values):
+        raise FvpipeError(f"{name} takes numbers, not {', '.join(map(str, values))}.")
     kind, shown = type(getattr(method, name)), ", ".join(f"{value:g}" for value in values)
     if not values or not all(0 <= v < 1e30 and (v or name in MAY_BE_ZERO) for v in values):
         raise FvpipeError(f"{name} cannot be {shown or 'empty'}.")
@@ -75,6 +77,11 @@ def _searches(options: dict[str, Any], entry: dict[str, Any], grid: Grid) -> dic
     """`options` hold the entry's own too."""
     compatibility, objective = options.pop("compatibility", None), options.pop("objective", None)
     kind, own = options.pop("kind", None), compatibility == entry.get("compatibility")
+    if outside := options.pop("outside", None):
+        if compatibility or objective or "margin" in options:
+            raise FvpipeError("It has its own compatibility function and objective.")
+        outside = replace(outside, seed=options.get("seed", 0))
+        return {options["method"]: Search(method=outside, values=outside.checked_grid(grid))}
     if options.get("automatic") or (kind and "compatibility" not in entry):
         if compatibility or objective:
             raise FvpipeError("It has its own compatibility function and objective.")
@@ -177,12 +184,15 @@ def _declare(manifest: Manifest, entry: dict[str, Any], given: dict[str, Any]) -
 
 
 def declare_run(manifest: Manifest, **options: Any) -> Run:
-    """Options are those of `fvpipe train`. Those that are None are not given."""
+    """Options are those of `fvpipe train`. Those that are None are not given.
+
+    Nothing is imported by name here: the command line passes a user's own method as `outside`.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     method = given.setdefault("method", manifest.default_method)
     for name in manifest.grids:
         look_up(shipped("methods"), name, "method in the manifest's grids:")
-    entry = look_up(shipped("methods"), method, "method")
+    entry = {} if "outside" in given else look_up(shipped("methods"), method, "method")
     try:
         return _declare(manifest, entry, given)
     except FvpipeError as error:

@@ -56,7 +56,7 @@ class Selection:
                 run.searches[objective], method=self._method(objective), validation=validation
             )
             search.choose(X, y, self.embedding(parts).transform(self.descriptions))
-            return Choice(parts, objective, search.best_params_, search.best_score_)
+            return Choice(parts, objective, search.best_params_, search.best_score_, search.curve_)
 
         parts = {
             name: [

@@ -1,6 +1,8 @@
 """Features from elsewhere, which the `encode` stage turns into one float32 shard."""
 
 import hashlib
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,12 +12,48 @@ import numpy as np
 
 from fvpipe.arrays import as_matrix, slices
 from fvpipe.cache.step import File, Step
-from fvpipe.datasets.vectors import open_vectors
-from fvpipe.errors import FvpipeError
+from fvpipe.datasets.dataset import Dataset
+from fvpipe.datasets.paths import PathIndex, tidy_path
+from fvpipe.datasets.vectors import TABLES, open_vectors, vector_rows
+from fvpipe.errors import FvpipeError, listing
 from fvpipe.files.records import Record, Streamed
 from fvpipe.stages.twins import equal_rows
 
+log = logging.getLogger(__name__)
 IMPORT_BYTES = 32 * 10**6
+SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".mat", *TABLES)  # of --features that name a file
+
+
+def rows_in_file(path: Path, dataset: Dataset) -> tuple[int, list[int]]:
+    """How many vectors the file holds, and which is each image's: by its paths, or in order."""
+    (counts, stored), listed = vector_rows(path), dataset.listing.paths
+    if stored is None:
+        if len(listed) not in counts:
+            raise FvpipeError(
+                f"{path} has {counts[0]} rows, but {dataset.name} has {len(listed)} images. "
+                "Give a row for each, or save a .npz with `features` and `paths`."
+            )
+        log.info(
+            "%s has no paths, so its rows are taken in order: %s to %s.",
+            path,
+            listed[0],
+            listed[-1],
+        )
+        if dataset.paths == listed:
+            return len(listed), list(range(len(listed)))
+    rows, index = defaultdict(list), PathIndex(listed)
+    for row, name in reversed(list(enumerate(stored or listed))):
+        rows[index.find(tidy_path(name), str(path)) if stored else name].append(row)
+    # A photograph has a row for each of its boxes, in their order.
+    wanted = Counter(dataset.paths)
+    if missing := [name for name, count in wanted.items() if len(rows[name]) < count]:
+        raise FvpipeError(f"{path} has no vector for {listing(missing, 5)}.")
+    if extra := [name for name, count in Counter(listed).items() if len(rows[name]) > count]:
+        raise FvpipeError(f"{path} has several vectors for {listing(extra, 5)}.")
+    boxes = dataset.listing.boxes or [None] * len(listed)
+    found = {key: rows[key[0]].pop() for key in zip(listed, boxes, strict=True) if rows[key[0]]}
+    kept = zip(dataset.paths, dataset.boxes or [None] * len(dataset.paths), strict=True)
+    return len(stored or listed), [found[key] for key in kept]
 
 
 def _shape_then_blocks(path: Path, n_images: int) -> Iterator[Any]:

@@ -19,7 +19,7 @@ from fvpipe.encoders.recipes import find_encoder
 from fvpipe.errors import FvpipeError, MissingInput
 from fvpipe.stages.encode import StoredEncoder
 from fvpipe.stages.features import Features
-from fvpipe.stages.given import equal_vectors, import_step
+from fvpipe.stages.given import SUFFIXES, equal_vectors, import_step, rows_in_file
 from fvpipe.stages.images import Images, identify_images
 from fvpipe.stages.twins import equal_rows, without_twins
 from fvpipe.stages.vectors import Part
@@ -87,14 +87,20 @@ class Stages:
 
     def _from_file(self, name: str, rows: list[int]) -> Features:
         dataset, cache = self.with_copies, self.workspace.cache
-        if name != GIVEN:
+        if name == GIVEN:
+            file, n_images = self._file, len(dataset.paths)
+        elif name.lower().endswith(SUFFIXES):
+            path = Path(name).expanduser()
+            file = self.workspace.file(path)
+            n_images, places = rows_in_file(path, dataset)
+            rows = [places[row] for row in rows]
+        else:
             raise MissingInput(
                 f'"{dataset.name}" has given vectors, so no "{name}" features. Leave out '
                 "--features and --encoder, or remove `vectors` from its manifest."
             )
-        label, n_images = f"{dataset.name} {name}", len(dataset.paths)
-        size = vector_size(Path(dataset.manifest.vectors), n_images)
-        step = import_step(cache, label, self._file, (n_images, size))
+        label, size = f"{dataset.name} {name}", vector_size(file.path, n_images)
+        step = import_step(cache, label, file, (n_images, size))
         part = Part([step], np.column_stack([np.zeros_like(rows), rows]))
         key = digest([step, part.places])
         return Features(cache, name, label, len(rows), size, key, Later(lambda: [part]))
@@ -128,7 +134,7 @@ class Stages:
         key = (name, digest([training, stored]), copies)
         if key not in self._features:
             rows = list(range(len(self.with_copies.paths))) if copies else self._rows
-            if manifest.vectors:
+            if manifest.vectors or (not encoder and name.lower().endswith(SUFFIXES)):
                 self._features[key] = self._from_file(REUSED if encoder else name, rows)
             else:
                 if not stored:

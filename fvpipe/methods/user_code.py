@@ -1,0 +1,169 @@
+"""A class that the command line names as module:Class: its source files, and calling into it."""
+
+import ast
+import importlib
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fvpipe.cache.contents import File, content_digest, stamps_below
+from fvpipe.cache.keys import digest, unkeyed
+from fvpipe.errors import FvpipeError, nearest_hint
+
+_classes: dict[str, Any] = {}  # by the digest of their code
+_imported: set[str] = set()  # users' modules, which may have been edited since
+_STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
+_OURS = Path(__file__).resolve().parents[1]
+
+
+def _is_library(path: Path) -> bool:
+    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
+    return bool(installed) or path.is_relative_to(_STANDARD) or path.is_relative_to(_OURS)
+
+
+def _file_of(module: Any) -> Path | None:
+    name = getattr(module, "__dict__", {}).get("__file__")
+    return Path(name).resolve() if isinstance(name, str) else None
+
+
+def _is_local(module: Any) -> bool:
+    """A package without an __init__.py has only folders."""
+    file, folders = _file_of(module), getattr(module, "__dict__", {}).get("__path__", ())
+    places = [file] if file else [Path(folder).resolve() for folder in folders]
+    return any(place.exists() and not _is_library(place) for place in places)
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    """Every name that may be a module which `file` imports, even inside a function."""
+    package = module.split(".")[: None if file.stem == "__init__" else -1]
+    yield ".".join(package)
+    with suppress(SyntaxError, ValueError):  # compiled, or broken where it is never imported
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                above = package[: len(package) + 1 - node.level] if node.level else []
+                base = [*above, *filter(None, [node.module])]
+                yield ".".join(base)
+                yield from (".".join([*base, alias.name]) for alias in node.names)
+
+
+def _with_their_imports(files: dict[str, Path], roots: list[Path]) -> dict[str, Path]:
+    waiting = list(files.items())
+    while waiting:
+        for name in filter(None, _imports(*waiting.pop())):
+            stems = [root.joinpath(*name.split(".")) for root in roots]
+            places = (p for stem in stems for p in (stem / "__init__.py", Path(f"{stem}.py")))
+            file = next(filter(Path.is_file, places), None)
+            if file and name not in files and not file.resolve().is_relative_to(_OURS):
+                files[name] = file
+                waiting.append((name, file))
+    return files
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """It is keyed by its module, and by all that this imports from outside installed libraries."""
+
+    name: str  # module:Class
+    folder: Path = unkeyed()
+    files: tuple[tuple[str, File], ...] = ()  # by module
+
+    @classmethod
+    def find(cls, name: str) -> "UserCode":
+        code, top = cls(name, Path.cwd()), name.replace(":", ".").partition(".")[0]
+        if name.count(":") != 1 or not all(
+            map(str.isidentifier, name.replace(":", ".").split("."))
+        ):
+            raise FvpipeError(f'Write "{name}" as module:Class, such as mine:Mine for mine.py.')
+        taken, own = sys.modules.get(top), code.folder / f"{top}.py"
+        if taken and top not in _imported and own.exists() and _file_of(taken) != own.resolve():
+            raise FvpipeError(f'Python already has a module "{top}". Rename {own.name}.')
+        with code.running("importing it"):
+            before = set(sys.modules) - _imported
+            module, kind = code._import()
+            loaded = {k: _file_of(sys.modules[k]) for k in sorted(set(sys.modules) - before)}
+            roots = [Path(entry).resolve() for entry in sys.path]
+        files = {k: file for k, file in loaded.items() if file and not _is_library(file)}
+        files |= {module.__name__: file} if (file := _file_of(module)) else {}
+        roots = [root for root in roots if not _is_library(root)]
+        if file and _is_library(file):  # an installed method: its own package counts
+            roots.append(file.parents[module.__name__.count(".") + (file.stem == "__init__")])
+        found = sorted(_with_their_imports(files, roots).items())
+        found = [
+            (k, p) for k, p in found if p.is_file() and (k.startswith(top) or not _is_library(p))
+        ]
+        stamps = [stamps_below(path) for _, path in found]
+        hashed = zip(found, stamps, strict=True)
+        code = replace(
+            code, files=tuple((k, File(content_digest(str(p)), p, s)) for (k, p), s in hashed)
+        )
+        _classes[digest(code)] = kind
+        return code
+
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for _, file in self.files]
+
+    def _import(self) -> tuple[Any, Any]:
+        """The module and the class, read afresh."""
+        while _imported:
+            sys.modules.pop(_imported.pop(), None)
+        importlib.invalidate_caches()
+        module, name = self.name.split(":")
+        try:
+            found = importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            hint = nearest_hint(module, [path.stem for path in self.folder.glob("*.py")])
+            raise FvpipeError(f'there is no module "{module}" in {self.folder}.{hint}') from None
+        if not isinstance(kind := getattr(found, name, None), type):
+            raise FvpipeError(f'{module} has no class "{name}".{nearest_hint(name, vars(found))}')
+        return found, kind
+
+    @property
+    def kind(self) -> Any:
+        if (key := digest(self)) not in _classes:
+            with self.running("importing it"):
+                _classes[key] = self._import()[1]
+        return _classes[key]
+
+    def _place(self, error: BaseException) -> str:
+        """The traceback's last lines in the user's own files."""
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith("<")
+            and not _is_library(Path(frame.filename).resolve())
+        ]
+        return "".join(traceback.format_list(frames[-4:]))
+
+    @contextmanager
+    def running(self, doing: str) -> Iterator[None]:
+        """Its folder is searched for modules only meanwhile, so it hides none of ours.
+
+        What it prints goes to stderr. No bytecode is written, as an edit within the same second
+        would leave the old code running under the new key.
+        """
+        sys.path.insert(0, str(self.folder))
+        usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        before = set(sys.modules) - _imported
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except FvpipeError as error:
+            raise FvpipeError(f"Cannot run {self.name}: {error}") from error
+        except (Exception, SystemExit) as error:
+            cause = self._place(error) + "".join(traceback.format_exception_only(error)).rstrip()
+            raise FvpipeError(f"{self.name} failed in {doing}:\n{cause}") from error
+        finally:
+            sys.dont_write_bytecode = usual
+            _imported.update(k for k in set(sys.modules) - before if _is_local(sys.modules[k]))
+            with suppress(ValueError):
+                sys.path.remove(str(self.folder))
