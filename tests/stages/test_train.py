@@ -75,8 +75,8 @@ def test_unseen_images_do_not_change_the_model(pets, protocol):
     np.testing.assert_equal(*learned)
 
 
-def test_generalized_reports_both_sides_and_their_harmonic_mean(given):
-    record = given.train("--protocol", "generalized")
+def test_generalized_reports_both_sides_and_their_harmonic_mean(pets):
+    record = pets.train("--protocol", "generalized")
     seen, unseen = record["seen"], record["unseen"]
     assert min(seen, unseen) > 2.5 * record["chance"]
     assert record["harmonic"] == pytest.approx(2 * seen * unseen / (seen + unseen))
