@@ -24,7 +24,7 @@ from fvpipe.datasets.dataset import Labelling
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.embeddings.attributes import Attributes
 from fvpipe.embeddings.base import Descriptions, Source
-from fvpipe.embeddings.codes import IdentityCodes
+from fvpipe.embeddings.codes import IdentityCodes, NoCodes
 from fvpipe.encoders.recipes import encoder_from_table, find_encoder
 from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import ImageLike
@@ -134,7 +134,8 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         """Every label in order, the classes' descriptions, and the source that reads them."""
         table: Any = self.class_embeddings
         if table is None or self.method == "ovr":
-            return shown, Descriptions(tuple(map(str, shown))), IdentityCodes()
+            codes = NoCodes() if self.method == "prototypes" else IdentityCodes()
+            return shown, Descriptions(tuple(map(str, shown))), codes
         columns = tuple(map(str, getattr(table, "columns", ())))
         table = dict(zip(table.index, np.asarray(table), strict=True)) if columns else table
         names = labels = np.array(sorted(table))
@@ -164,7 +165,7 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
             grid={name: given[name] for name in SETTINGS if given[name] is not None},
             **{name: given[name] for name in TRANSFORMS},
         )
-        if len(run.sources) > 1 or run.warm_start or run.learner.uses_gram is not None:
+        if run.sources[1:] or "synthesis" in run.sources or run.warm_start or run.learner.uses_gram:
             raise FvpipeError(
                 f'"{self.method}" needs more than one embedding and one weight matrix.'
             )
@@ -188,7 +189,8 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
             choice = selection.choose(rows, y, split.validation if has_choices else ())
             rows.memo.clear()
             model = selection.model(choice, split)
-            model = calibrated(model, y, run.seed, None if source.describes_classes else 0.0)
+            needs_offset = source.describes_classes and self.method != "prototypes"
+            model = calibrated(model, y, run.seed, None if needs_offset else 0.0)
             self.model_ = model.fit(rows, y).detached()
         self.model_.facts = {
             "run": {"method": self.method, "features": "given", "chosen": str(choice)}

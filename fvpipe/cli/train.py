@@ -58,7 +58,8 @@ def _print(record: dict[str, Any], details: bool) -> None:
 @click.option(
     "--method",
     help="ale (the default), hle, wle, ahle-early, ahle-late, gle, hadamard, wsabie, ovr, dap, "
-    "ridge, ssvm, eszsl, auto and more (docs/methods.md), or your own, as module:Class.",
+    "ridge, ssvm, eszsl, prototypes, auto and more (docs/methods.md), or your own, as "
+    "module:Class.",
 )
 @click.option("--protocol", help="zero-shot (the default), few-shot, full or generalized.")
 @click.option("--features", help="4k, 64k (the default), fv-plus, deep, deep:MODEL or a .npy.")

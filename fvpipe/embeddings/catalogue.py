@@ -25,4 +25,5 @@ SOURCES: dict[str, type[Source]] = {
     "gaussian": codes.GaussianCodes,
     "hadamard": codes.HadamardCodes,
     "identity": codes.IdentityCodes,
+    "none": codes.NoCodes,
 }

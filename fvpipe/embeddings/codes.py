@@ -9,6 +9,20 @@ from fvpipe.arrays import Matrix, as_matrix
 from fvpipe.embeddings.base import Context, Descriptions, Source
 
 
+@dataclass
+class NoCodes(Source):
+    """For prototypes, which can do without an embedding."""
+
+    describes_classes = False
+    extends = True
+
+    def width(self, descriptions: Descriptions) -> int:
+        return 0
+
+    def embed(self, descriptions: Descriptions) -> Matrix:
+        return np.zeros((len(descriptions.names), 0), np.float32)
+
+
 class IdentityCodes(Source):
     describes_classes = False
 

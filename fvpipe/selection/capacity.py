@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from fvpipe.cache.resources import PROCESS_MEMORY
 from fvpipe.methods.ale import MOST_CLASS_OUTPUTS
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.stochastic import Stochastic
 from fvpipe.selection.run import Run
+from fvpipe.solvers.class_regression import MOST_LANDMARKS
 from fvpipe.solvers.dual import MOST_TO_FACTOR
-from fvpipe.solvers.primal import PRIVATE_BYTES
+from fvpipe.solvers.primal import CHUNK_BYTES, PRIVATE_BYTES
+from fvpipe.solvers.whitening import MOST_DIMS_WHOLE
 
 # Passes over the images that a Gram matrix would serve: a run's candidates', or a whole table's.
 PASSES_OF_ONE_RUN, PASSES_OF_MANY = 100, 500
@@ -22,6 +25,16 @@ class Capacity:
     private: int  # bytes
     shared: int
     disk: int
+
+
+def _prototypes_memory(run: Run, n_images: int, n_dims: int, n_classes: int) -> int:
+    search = next(each for each in run.searches.values() if isinstance(each.method, Prototypes))
+    n_axes = max(search.values["rank"]) if n_dims > MOST_DIMS_WHOLE else 0
+    n_spaces = len(search.values["shrinkage"]) * run.protocol.n_validation
+    whitening = 4 * int(n_axes) * (6 * n_images + (3 + run.protocol.n_validation) * n_dims)
+    held_out = 4 * n_spaces * (n_images // 3 + n_classes) * min(n_classes, n_dims)
+    regression = 40 * n_classes * min(n_classes, MOST_LANDMARKS)
+    return whitening + held_out + regression + 28 * n_classes * n_dims + 6 * CHUNK_BYTES
 
 
 def capacity(
@@ -49,6 +62,10 @@ def capacity(
     common = 4 * scores + 40 * n_classes * n_embedding + 3000 * n_classes
     common += 8 * n_images * n_dims * hasattr(learner, "user_code")  # it is given whole arrays
     outputs = 4 * n_images * n_outputs
+    if any(isinstance(search.method, Prototypes) for search in run.searches.values()):
+        common += _prototypes_memory(run, n_images, n_dims, n_classes)
+    if isinstance(learner, Prototypes):
+        return Capacity(False, common + min(4 * n_images * n_dims, PRIVATE_BYTES), 0, scores)
 
     gram = 4 * n_images**2
     copy = gram if learner.uses_gram else 0

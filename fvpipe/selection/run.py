@@ -11,11 +11,12 @@ from fvpipe.errors import FvpipeError, look_up
 from fvpipe.evaluation.protocols import PROTOCOLS, Protocol
 from fvpipe.methods.base import Grid, Method
 from fvpipe.methods.catalogue import LOSSES, find_kind, make_method
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.search import Search
 from fvpipe.selection import auto
 from fvpipe.settings import from_table, shipped
 
-MAY_BE_ZERO = ("mu", "priors")
+MAY_BE_ZERO = ("mu", "priors", "offset")
 FUSIONS = ("early", "late", "cca")
 
 
@@ -48,6 +49,11 @@ class Run:
     def describes_classes(self) -> bool:
         """Whether its embedding can place a class that has no images."""
         return all(SOURCES[name].describes_classes for name in self.sources)
+
+    @property
+    def needs_offset(self) -> bool:
+        """Between classes with and without images. Prototypes have their own."""
+        return self.describes_classes and not isinstance(self.learner, Prototypes)
 
     def with_seed(self, seed: int) -> "Run":
         searches = {
@@ -136,6 +142,8 @@ def _check(run: Run) -> None:
         raise FvpipeError(
             "One-vs-rest SVMs learn one classifier per class: use --embedding identity."
         )
+    if "none" in run.sources and (kind != "Prototypes" or run.sources[1:]):
+        raise FvpipeError("--embedding none stands alone, and is for --method prototypes.")
     if kind == "Match" and (run.sources != ("synthesis",) or not transform.keeps_dimensions):
         raise FvpipeError(
             "Matching needs classes in the images' own space: use --embedding synthesis."

@@ -16,7 +16,7 @@ from fvpipe.methods.ale import Ale
 from fvpipe.methods.base import Method
 from fvpipe.methods.calibration import Calibrated
 from fvpipe.model.model import Model
-from fvpipe.selection.auto import choose_greedily
+from fvpipe.selection.auto import choose_automatically
 from fvpipe.selection.choice import Choice, Part, best_choice, secondary
 from fvpipe.selection.run import Run
 from fvpipe.solvers.primal import Rows
@@ -71,7 +71,7 @@ class Selection:
             for position, name in enumerate(run.sources)
         }
         if run.weights:
-            return choose_greedily(tune, parts, list(run.searches), run.weights)
+            return choose_automatically(tune, parts, run.weights, int(self.seen.sum()))
         return best_choice(tune(each, *run.searches) for each in product(*parts.values()))
 
     def model(self, choice: Choice, split: Split) -> Model:

@@ -41,3 +41,13 @@ def targets(y: Indices, class_embeddings: Matrix) -> Matrix:
     summed = class_embeddings[labels[: len(y)]]
     np.add.at(summed, images[len(y) :], class_embeddings[labels[len(y) :]])
     return summed
+
+
+def add_by_class(sums: Matrix, rows: Matrix, y: Indices) -> None:
+    """Add each row to the sums of its classes."""
+    from scipy.sparse import csr_array  # slow to import, and prediction does without it
+
+    images, labels = examples(y)
+    classes, places = np.unique(labels, return_inverse=True)
+    ones = np.ones(len(images), np.float32)
+    sums[classes] += csr_array((ones, (places, images)), (len(classes), len(rows))) @ rows

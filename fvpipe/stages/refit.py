@@ -60,7 +60,7 @@ def refit_steps(result: Result) -> list[Step]:
         raise FvpipeError("Each pair of classes has its own model. For --out, use --protocol full.")
     trainings = [step.call.keywords | {"result": step} for step in result.trainings]
     calls = [bind(_refit, trainings=trainings, shards=result.features.stored(False))]
-    if result.run.protocol.name != "generalized" and result.run.describes_classes:
+    if result.run.protocol.name != "generalized" and result.run.needs_offset:
         calls.append(bind(_calibrate, trainings=trainings))
     largest = max(result.trainings, key=lambda step: step.memory)
     weights = 4 * result.features.size * min(len(result.stages.dataset.classes), 2500)

@@ -6,6 +6,7 @@ from typing import Any
 from fvpipe.cache.step import Step, bind
 from fvpipe.errors import MissingInput
 from fvpipe.evaluation.protocols.zero_shot import ZeroShot
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.selection.capacity import PASSES_OF_MANY, PASSES_OF_ONE_RUN, capacity
 from fvpipe.selection.choice import secondary
 from fvpipe.selection.run import Run, declare_run
@@ -26,7 +27,12 @@ class TrainStage:
         self.embed, self._passes = EmbedStage(stages), PASSES_OF_MANY if many else PASSES_OF_ONE_RUN
 
     def declare(self, **options: Any) -> Run:
-        return declare_run(self.dataset.manifest, **options)
+        run = declare_run(self.dataset.manifest, **options)
+        lacking = run.sources == ("attributes",) and self.dataset.attributes is None
+        optional = isinstance(run.learner, Prototypes) and not run.protocol.tests_unseen
+        if lacking and optional and not options.get("embedding"):
+            return replace(run, sources=("none",))
+        return run
 
     def n_attributes(self) -> int:
         return width(

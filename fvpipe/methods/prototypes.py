@@ -1,0 +1,141 @@
+"""Prototypes: one classifier for classes of no, few and many images.
+
+In a whitened space, each class is a Gaussian. Its mean has a prior that is regressed from the class
+embeddings, and its prototype is the posterior mean, p = (sum of its n images + w prior) / (n + w).
+An image z goes to the nearest prototype: F = z . p - |p|^2 / 2 + offset x (the variance of p).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, unit_rows
+from fvpipe.methods.base import ALL, Classes, Judge, Method, Settings
+from fvpipe.parts import fitted, with_state
+from fvpipe.solvers.labels import add_by_class, examples, label_rows
+from fvpipe.solvers.posterior import posterior
+from fvpipe.solvers.primal import Rows, as_rows
+from fvpipe.solvers.whitening import Whitening, find_axes
+
+UNKNOWN = -2.0  # below any other score: that of a class with neither images nor a description
+
+
+@dataclass(kw_only=True)
+class Prototypes(Method):
+    grid = {
+        "shrinkage": (0.1, 0.3, 1.0),
+        "gamma": (1.0, 0.3),
+        "penalty": (0.1,),
+        "offset": (0.1,),
+        "rank": (256,),
+    }
+    uses_gram = False
+    shrinkage: float = 0.3  # of the within-class covariance towards the identity
+    gamma: float = 0.3  # of the kernel on class embeddings
+    penalty: float = 0.1  # the share of a class's mean that no embedding explains
+    offset: float = 0.1  # in favour of classes with few images, whose prototypes lie further off
+    rank: int = 256  # the number of axes along which long vectors are whitened
+    whitening_: Whitening = fitted()
+    class_embeddings_: Matrix = fitted()
+    counts_: Indices = fitted()  # of each class's images
+    sums_: Matrix = fitted()  # of each class's images, in the whitened space
+    prior_weight_: float = fitted()  # w
+    lengths_: Vector = fitted()  # |p|
+    intercept_: Vector = fitted()
+    coef_: Matrix = fitted()  # A p, for `Whitening.products`
+
+    def fit(self, X: Any, y: Indices, class_embeddings: Matrix) -> Self:
+        X, y = as_rows(X), label_rows(y)
+        self.whitening_, self.class_embeddings_ = self._whitening(X, y), class_embeddings
+        self.counts_, self.sums_ = self._totals(X, y)
+        return self._solve()
+
+    def partial_fit(self, X: Any, y: Indices) -> Self:
+        """Take in more images of the classes that it has. The whitening stays as it is."""
+        counts, sums = self._totals(as_rows(X), label_rows(y))
+        self.counts_, self.sums_ = self.counts_ + counts, self.sums_ + sums
+        return self._solve()
+
+    def with_classes(self, class_embeddings: Matrix) -> Self:
+        return with_state(
+            self,
+            class_embeddings_=np.vstack([self.class_embeddings_, class_embeddings]),
+            counts_=np.pad(self.counts_, (0, len(class_embeddings))),
+            sums_=np.pad(self.sums_, ((0, len(class_embeddings)), (0, 0))),
+        )._solve()
+
+    def _whitening(self, X: Rows, y: Indices) -> Whitening:
+        if (key := ("axes", y.tobytes(), self.rank, self.seed)) not in X.memo:
+            X.memo[key] = find_axes(X, y[:, 0], self.rank, self.seed)
+        return Whitening(X.memo[key], self.shrinkage)
+
+    def _totals(self, X: Rows, y: Indices) -> tuple[Indices, Matrix]:
+        sums = np.zeros((len(self.class_embeddings_), X.shape[1]), np.float32)
+        for part, chunk in self.whitening_.before_scaling(X):
+            add_by_class(sums, chunk, y[part])
+        return np.bincount(examples(y)[1], minlength=len(sums)), self.whitening_.scaled(sums)
+
+    def _prototypes(self) -> Matrix:
+        """In the coordinates of `sums_`. Sets the state that does not depend on those."""
+        prototypes, variances, self.prior_weight_ = posterior(
+            self.counts_, self.sums_, self.class_embeddings_, self.gamma, self.penalty
+        )
+        self.lengths_ = np.sqrt(np.vecdot(prototypes, prototypes))
+        intercepts = self.offset * variances - self.lengths_**2 / 2
+        self.intercept_ = as_matrix(np.where(self.lengths_ > 0, intercepts, UNKNOWN))
+        return prototypes
+
+    def _solve(self) -> Self:
+        self.coef_ = self.whitening_.scaled(self._prototypes())
+        return self
+
+    def _finish(self, products: Matrix, X: Rows, classes: Classes) -> Matrix:
+        products += self.intercept_[classes]
+        return products
+
+    def decision_function(self, X: Any, classes: Classes = ALL) -> Matrix:
+        X = as_rows(X)
+        return self._finish(self.whitening_.products(X, self.coef_[classes]), X, classes)
+
+    def explore(
+        self,
+        candidates: Sequence[Settings],
+        training: tuple[Rows, Indices, Matrix],
+        held_out: tuple[Rows, Indices],
+        judge: Judge,
+    ) -> Iterator[tuple[Settings, float]]:
+        """Every prototype lies in the span of the class sums, so candidates are compared there."""
+        (X, y, phi), (test, classes) = training, held_out
+        for settings in candidates:
+            method = with_state(replace(self, **settings), class_embeddings_=phi)
+            whitening = method.whitening_ = method._whitening(X, label_rows(y))
+            if whitening not in test.memo:
+                counts, sums = method._totals(X, label_rows(y))
+                basis = np.linalg.qr(sums[counts > 0].T).Q.T
+                images = whitening.products(test, whitening.scaled(basis))
+                test.memo[whitening] = counts, sums @ basis.T, images
+            method.counts_, method.sums_, images = test.memo[whitening]
+            products = images @ method._prototypes()[classes].T
+            yield settings, judge(method._finish(products, test, classes))
+
+    def embed_images(self, X: Any) -> Matrix | None:
+        """The covariance, over the classes, of their embeddings and their likeness to the image."""
+        phi = self.class_embeddings_
+        if not phi.shape[1]:
+            return None
+        return self.whitening_.products(as_rows(X), (phi - phi.mean(0)).T @ self.coef_ / len(phi))
+
+    def cosines(self, X: Any, classes: Classes = ALL) -> Matrix:
+        """Between the whitened images and the prototypes: (n_images, n_classes)."""
+        products = self.whitening_.products(as_rows(X), self.coef_[classes])
+        return products / np.maximum(self.lengths_[classes], 1e-15)
+
+    def unit_prototypes(self, classes: Classes = ALL) -> Matrix:
+        """In the whitened space: (n_classes, n_dims)."""
+        return unit_rows(self.whitening_.scaled(self.coef_[classes], -1))
+
+    def whiten(self, X: Any) -> Matrix:
+        """The images in the whitened space, at unit length: (n_images, n_dims)."""
+        return self.whitening_.transform(as_rows(X))
