@@ -1,6 +1,6 @@
 """Parts as JSON and plain arrays, and back. Only fvpipe's own kinds can be named: no pickle."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -9,16 +9,18 @@ import numpy as np
 from fvpipe.parts import Storable
 
 
-def flatten(value: Any, arrays: dict[str, Any], place: str = "") -> Any:
+def flatten(
+    value: Any, arrays: dict[str, Any], place: str = "", rename: Callable[[str], str] = str
+) -> Any:
     """The JSON form of `value`. Its arrays go into `arrays`, named by where they lie."""
     if isinstance(value, np.ndarray):
-        arrays[place] = value
-        return {"array": place}
+        arrays[rename(place)] = value
+        return {"array": rename(place)}
     if isinstance(value, np.generic):
         return value.item()
 
     def inner(items: Any) -> dict[str, Any]:
-        return {k: flatten(v, arrays, f"{place}/{k}".lstrip("/")) for k, v in items}
+        return {k: flatten(v, arrays, f"{place}/{k}".lstrip("/"), rename) for k, v in items}
 
     if isinstance(value, Storable):
         part: Any = value.portable()

@@ -21,6 +21,7 @@ from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.model.encoding import Errors, as_images, encode_blocks
 from fvpipe.model.examples import Examples
+from fvpipe.model.layout import array_name
 from fvpipe.model.prediction import Prediction
 from fvpipe.model.reasons import AttributeReader
 from fvpipe.parts import Storable, fitted, with_state
@@ -58,8 +59,8 @@ class Model(Storable):
         return self
 
     def to_record(self) -> Record:
-        arrays: dict[str, Any] = {}
-        tree = flatten(with_state(self, facts={}, pretrained=None), arrays)
+        arrays = {"classes": self.classes, "attribute_names": self.descriptions.attribute_names}
+        tree = flatten(with_state(self, facts={}, pretrained=None), arrays, rename=array_name)
         return Record(self.facts | {"fvpipe": __version__, "model": tree}, arrays)
 
     def detached(self) -> Self:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -30,6 +31,23 @@ def test_a_version_1_model_predicts_as_it_did():
     (found,) = model.predict([VERSION_1 / "first-image.jpg"], among="unseen")
     np.testing.assert_allclose(found.scores, np.sort(stored["scores/0"][0])[::-1], atol=2e-2)
     assert model.predict_vectors(vectors[:1], among="unseen")[0].classes == found.classes
+
+
+@pytest.mark.parametrize("name", ["ridge", "cca", "late"])
+def test_version_1_models_keep_their_scores_with_an_added_class_and_saved_again(name, tmp_path):
+    released = json.loads((VERSION_1 / "scores.json").read_text())
+    model = load_model(VERSION_1 / f"model-{name}.h5")
+    if "new" in released[name]:
+        (tmp_path / "new.csv").write_text("class,a0,a1,a2,a3,a4\nnew,0.1,0.9,0.5,0.3,0.7\n")
+        model = model.with_classes(tmp_path / "new.csv")
+    model.save(tmp_path / "m.h5")
+    (found,) = load_model(tmp_path / "m.h5").predict_vectors([released["vector"]], top=9)
+    assert dict(zip(found.classes, found.scores, strict=True)) == pytest.approx(
+        released[name], abs=1e-4
+    )
+    with h5py.File(tmp_path / "m.h5") as new, h5py.File(VERSION_1 / f"model-{name}.h5") as old:
+        assert list(new["members"]) == list(old["members"]) and {"classes", "seen"} <= set(new)
+        assert (new["members/0/weights"][()] == old["members/0/weights"][()]).all()
 
 
 def test_a_newer_version_is_refused_by_name_and_never_overwritten(pets):

@@ -70,7 +70,7 @@ def test_unseen_images_do_not_change_the_model(pets, protocol):
     )
     learned = [each.to_record().arrays for each in (before, after)]
     assert any("mixture" in name for name in learned[0]) and any(
-        "weights_" in name for name in learned[0]
+        "members/0/weights" in name for name in learned[0]
     )
     np.testing.assert_equal(*learned)
 
