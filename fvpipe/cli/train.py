@@ -36,6 +36,8 @@ def _print(record: dict[str, Any], details: bool) -> None:
     else:
         line = "  {class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image"
         click.echo((line + " (chance {chance:.1f}%)").format(**record))
+    if record.get("equal_sizes"):
+        click.echo("  the test classes were declared to be equally large")
     if "harmonic" in record:
         click.echo(
             "  seen {seen:.1f}%, unseen {unseen:.1f}%, harmonic mean {harmonic:.1f}%".format(
@@ -61,7 +63,9 @@ def _print(record: dict[str, Any], details: bool) -> None:
     "ridge, ssvm, eszsl, prototypes, auto and more (docs/methods.md), or your own, as "
     "module:Class.",
 )
-@click.option("--protocol", help="zero-shot (the default), few-shot, full or generalized.")
+@click.option(
+    "--protocol", help="zero-shot (the default), few-shot, full, generalized or transductive."
+)
 @click.option("--features", help="4k, 64k (the default), fv-plus, deep, deep:MODEL or a .npy.")
 @click.option(
     "--encoder",
@@ -76,6 +80,12 @@ def _print(record: dict[str, Any], details: bool) -> None:
 @click.option("--settings-seed", type=click.IntRange(min=0), help="Reuse what this seed chose.")
 @click.option("--shots", type=options.COUNT, help="Few-shot images per class.  [default: 5]")
 @click.option("--fraction", type=float, help="Share of the full protocol's training images.")
+@click.option(
+    "--equal-sizes",
+    is_flag=True,
+    default=None,
+    help="Transductive: declare that the test classes are about equally large.",
+)
 @click.option("--embedding", help="A source, or several joined by +: attributes+hierarchy.")
 @click.option("--fusion", help="early (the default), late or cca.")
 @options.transform_options

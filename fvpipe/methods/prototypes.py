@@ -3,6 +3,7 @@
 In a whitened space, each class is a Gaussian. Its mean has a prior that is regressed from the class
 embeddings, and its prototype is the posterior mean, p = (sum of its n images + w prior) / (n + w).
 An image z goes to the nearest prototype: F = z . p - |p|^2 / 2 + offset x (the variance of p).
+Names that were embedded in the images' own space add name_weight x (x . name), and need no image.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, unit_rows
-from fvpipe.methods.base import ALL, Classes, Judge, Method, Settings
+from fvpipe.methods.base import ALL, Classes, Grid, Judge, Method, Settings
 from fvpipe.parts import fitted, with_state
 from fvpipe.solvers.labels import add_by_class, examples, label_rows
 from fvpipe.solvers.posterior import posterior
@@ -37,6 +38,8 @@ class Prototypes(Method):
     penalty: float = 0.1  # the share of a class's mean that no embedding explains
     offset: float = 0.1  # in favour of classes with few images, whose prototypes lie further off
     rank: int = 256  # the number of axes along which long vectors are whitened
+    names_start: int | None = None  # the first column of such names in the class embeddings
+    name_weight: float = 8.0
     whitening_: Whitening = fitted()
     class_embeddings_: Matrix = fitted()
     counts_: Indices = fitted()  # of each class's images
@@ -45,6 +48,9 @@ class Prototypes(Method):
     lengths_: Vector = fitted()  # |p|
     intercept_: Vector = fitted()
     coef_: Matrix = fitted()  # A p, for `Whitening.products`
+
+    def default_grid(self) -> Grid:
+        return self.grid | ({} if self.names_start is None else {"name_weight": (24.0, 8.0, 2.0)})
 
     def fit(self, X: Any, y: Indices, class_embeddings: Matrix) -> Self:
         X, y = as_rows(X), label_rows(y)
@@ -84,7 +90,8 @@ class Prototypes(Method):
         )
         self.lengths_ = np.sqrt(np.vecdot(prototypes, prototypes))
         intercepts = self.offset * variances - self.lengths_**2 / 2
-        self.intercept_ = as_matrix(np.where(self.lengths_ > 0, intercepts, UNKNOWN))
+        placed = (self.lengths_ > 0) | (self.names_start is not None)
+        self.intercept_ = as_matrix(np.where(placed, intercepts, UNKNOWN))
         return prototypes
 
     def _solve(self) -> Self:
@@ -93,6 +100,8 @@ class Prototypes(Method):
 
     def _finish(self, products: Matrix, X: Rows, classes: Classes) -> Matrix:
         products += self.intercept_[classes]
+        if (names := self.name_vectors(classes)) is not None:
+            products += X.times([self.name_weight * names])[0]
         return products
 
     def decision_function(self, X: Any, classes: Classes = ALL) -> Matrix:
@@ -123,7 +132,7 @@ class Prototypes(Method):
     def embed_images(self, X: Any) -> Matrix | None:
         """The covariance, over the classes, of their embeddings and their likeness to the image."""
         phi = self.class_embeddings_
-        if not phi.shape[1]:
+        if not phi.shape[1] or not self.lengths_.any():
             return None
         return self.whitening_.products(as_rows(X), (phi - phi.mean(0)).T @ self.coef_ / len(phi))
 
@@ -135,6 +144,13 @@ class Prototypes(Method):
     def unit_prototypes(self, classes: Classes = ALL) -> Matrix:
         """In the whitened space: (n_classes, n_dims)."""
         return unit_rows(self.whitening_.scaled(self.coef_[classes], -1))
+
+    def name_vectors(self, classes: Classes = ALL) -> Matrix | None:
+        """In the space of the images before they are whitened: (n_classes, n_dims)."""
+        if (start := self.names_start) is None:
+            return None
+        stop = start + len(self.whitening_.axes.mean)
+        return unit_rows(self.class_embeddings_[classes, start:stop])
 
     def whiten(self, X: Any) -> Matrix:
         """The images in the whitened space, at unit length: (n_images, n_dims)."""

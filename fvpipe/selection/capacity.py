@@ -7,6 +7,7 @@ from fvpipe.cache.resources import PROCESS_MEMORY
 from fvpipe.methods.ale import MOST_CLASS_OUTPUTS
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.stochastic import Stochastic
+from fvpipe.methods.together import MOST_TOGETHER
 from fvpipe.selection.run import Run
 from fvpipe.solvers.class_regression import MOST_LANDMARKS
 from fvpipe.solvers.dual import MOST_TO_FACTOR
@@ -64,6 +65,9 @@ def capacity(
     outputs = 4 * n_images * n_outputs
     if any(isinstance(search.method, Prototypes) for search in run.searches.values()):
         common += _prototypes_memory(run, n_images, n_dims, n_classes)
+    if run.protocol.name == "transductive":
+        n_together = min(n_images, MOST_TOGETHER)
+        common += 4 * n_together * (n_dims + 8 * n_together + 6 * n_classes)
     if isinstance(learner, Prototypes):
         return Capacity(False, common + min(4 * n_images * n_dims, PRIVATE_BYTES), 0, scores)
 

@@ -16,7 +16,7 @@ from fvpipe.methods.search import Search
 from fvpipe.selection import auto
 from fvpipe.settings import from_table, shipped
 
-MAY_BE_ZERO = ("mu", "priors", "offset")
+MAY_BE_ZERO = ("mu", "priors", "offset", "name_weight")
 FUSIONS = ("early", "late", "cca")
 
 
@@ -97,6 +97,9 @@ def _searches(options: dict[str, Any], entry: dict[str, Any], grid: Grid) -> dic
         pairs = [(kind if kind and own else usual, objective)]
     margin, seed = options.pop("margin", "flat"), options.get("seed", 0)
     methods = {objective: make_method(kind, objective, margin, seed) for kind, objective in pairs}
+    if "prototypes" in methods and "names" in options.get("embedding", "").split("+"):
+        # So that name_weight is a setting. Selection finds the true column.
+        methods["prototypes"] = Prototypes(seed=seed, names_start=0)
     for name in grid:
         known = {name: 0 for method in methods.values() for name in method.default_grid()}
         look_up(known, name, "setting")

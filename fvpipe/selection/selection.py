@@ -9,17 +9,24 @@ import numpy as np
 from fvpipe.arrays import Indices, Mask
 from fvpipe.embeddings.base import ClassEmbedding, Descriptions, Source
 from fvpipe.embeddings.fusion import CanonicalVariates, Concatenation
-from fvpipe.embeddings.transform import Transformed
+from fvpipe.embeddings.transform import Transformed, TransformSpec
 from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import Split
 from fvpipe.methods.ale import Ale
 from fvpipe.methods.base import Method
 from fvpipe.methods.calibration import Calibrated
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.model.model import Model
 from fvpipe.selection.auto import choose_automatically
 from fvpipe.selection.choice import Choice, Part, best_choice, secondary
 from fvpipe.selection.run import Run
 from fvpipe.solvers.primal import Rows
+
+
+def _with_plain_names(part: Part) -> Part:
+    """Prototypes match names with images, which a square root or a shift would spoil."""
+    plain = replace(part.transform, sqrt=False, centre=False)
+    return replace(part, transform=plain) if part.source == "names" else part
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,19 @@ class Selection:
         joined = fusion(each, tuple(part.weight for part in parts)) if each[1:] else each[0]
         return joined.fit(self.descriptions, self.seen)
 
-    def _method(self, objective: str) -> Method:
+    def _names_start(self, parts: tuple[Part, ...]) -> int | None:
+        """The first column of names that still lie in the images' own space, if there are any."""
+        for position, part in enumerate(parts):
+            plain = replace(part.transform, l2=True) == TransformSpec()
+            if part.source == "names" and plain and self.run.fusion != "cca":
+                before = (self.embedding((each,)) for each in parts[:position])
+                return sum(each.transform(self.descriptions).shape[1] for each in before)
+        return None
+
+    def _method(self, objective: str, parts: tuple[Part, ...]) -> Method:
         method: Any = self.run.searches[objective].method
+        if isinstance(method, Prototypes):
+            return replace(method, names_start=self._names_start(parts))
         if self.warm is None:
             return method
         ale = Ale(seed=self.run.seed, **self.warm.settings)
@@ -52,9 +70,10 @@ class Selection:
         run = self.run
 
         def tune(parts: tuple[Part, ...], objective: str) -> Choice:
-            search = replace(
-                run.searches[objective], method=self._method(objective), validation=validation
-            )
+            if isinstance(run.searches[objective].method, Prototypes):
+                parts = tuple(map(_with_plain_names, parts))
+            method = self._method(objective, parts)
+            search = replace(run.searches[objective], method=method, validation=validation)
             search.choose(X, y, self.embedding(parts).transform(self.descriptions))
             return Choice(parts, objective, search.best_params_, search.best_score_, search.curve_)
 
@@ -76,7 +95,8 @@ class Selection:
 
     def model(self, choice: Choice, split: Split) -> Model:
         """With its class embedding fitted, and its method ready to be."""
-        method = replace(self._method(choice.objective), novel=split.novel, **choice.settings)
+        method = self._method(choice.objective, choice.parts)
+        method = replace(method, novel=split.novel, **choice.settings)
         return Model(None, self.embedding(choice.parts), method, self.descriptions)
 
 

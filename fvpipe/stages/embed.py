@@ -107,6 +107,7 @@ class EmbedStage:
         """Those named or, with no names, all the side information at hand."""
         found, errors = {}, []
         offered = [name for name, source in SOURCES.items() if source.side_information]
+        offered += ["names"] if run.weights else []  # only `auto` has features to match them with
         for name in names or dict.fromkeys([self.dataset.manifest.default_embedding, *offered]):
             try:
                 found[name] = self.steps(name, run, features)

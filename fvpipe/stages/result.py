@@ -39,7 +39,7 @@ class Result:
             "seed": run.seed,
         }
         options = vars(run.protocol)
-        record |= {"shots": options["shots"]} if "shots" in options else {}
+        record |= {name: options[name] for name in ("shots", "equal_sizes") if name in options}
         record |= {"fraction": options["fraction"]} if options.get("fraction", 1) < 1 else {}
         return (
             record

@@ -15,9 +15,11 @@ from fvpipe.embeddings.base import Descriptions
 from fvpipe.embeddings.transform import binarise
 from fvpipe.errors import collecting_notices, notify
 from fvpipe.evaluation.figures import embedding_measures, evaluate
+from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
 from fvpipe.methods.calibration import held_out_scores
+from fvpipe.methods.together import Together
 from fvpipe.model.model import Model
 from fvpipe.selection.choice import Choice
 from fvpipe.selection.run import Run
@@ -132,7 +134,10 @@ def train(
                     held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
                 ]
             model.fit(rows, labels)
-            scores.append(split.checked(model.method.decision_function(test, split.candidates)))
+            scorer = model.method
+            if isinstance(settings.protocol, Transductive):
+                scorer = Together(method=scorer, equal_sizes=settings.protocol.equal_sizes)
+            scores.append(split.checked(scorer.decision_function(test, split.candidates)))
             choices.append(asdict(choice))
         result = evaluate([split for _, split in splits], y, scores, validation_scores)
         extras = _measures(selection, choice, model, split, test, y)

@@ -183,3 +183,14 @@ def test_the_full_protocol_needs_no_attributes(pets):
 def test_the_estimator_takes_prototypes(toy):
     classifier = LabelEmbeddingClassifier(method="prototypes").fit(toy.x, toy.y)
     assert classifier.score(toy.x, toy.y) > 0.6
+
+
+def test_examples_teach_a_model_of_names_what_the_names_confuse():
+    rng, names = np.random.default_rng(0), np.eye(8, dtype=np.float32)[[0, 1, 1]]
+    y = np.arange(60) % 3
+    x = unit_rows(as_matrix(names[y] + np.eye(8)[y + 2] + rng.normal(size=(60, 8)) / 10))
+    method = Prototypes(names_start=0).fit(x[:0], y[:0], names)
+    assert (method.decision_function(x).argmax(1) == np.minimum(y, 1)).all()
+    assert (
+        method.partial_fit(x[y > 0][:6], y[y > 0][:6]).decision_function(x).argmax(1) == y
+    ).all()
