@@ -34,6 +34,7 @@ def _line(found: Prediction) -> str:
     show_default=True,
     help="Rank all classes, those that had training images, or those that had none.",
 )
+@click.option("--together", is_flag=True, help="Let images that look alike share their answers.")
 def predict(
     model_file: Path,
     images: tuple[Path, ...],
@@ -44,14 +45,17 @@ def predict(
     as_json: bool,
     top: int,
     among: str,
+    together: bool,
 ) -> None:
     """Rank classes for IMAGES: files, folders, or one file of vectors."""
+    from fvpipe.model.together import classifying_together
     from fvpipe.stages.collection import Collection
 
     model = open_model(model_file, classes, pretrained)
     model.candidates(among)  # refuses an empty group before any work
     collection = Collection(model, images, jobs)
-    found = [p for block in collection for p in model.predict_vectors(block, top=top, among=among)]
+    ranker, blocks = classifying_together(model, collection) if together else (model, collection)
+    found = [p for block in blocks for p in ranker.predict_vectors(block, top=top, among=among)]
     found = [replace(p, image=name) for name, p in zip(collection.names, found, strict=True)]
     for each in found:
         click.echo(json.dumps({"image": None} | asdict(each)) if as_json else _line(each))

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, unit_rows
+from fvpipe.arrays import Indices, Matrix, Vector, unit_rows
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.wrapper import Wrapper
@@ -43,14 +43,15 @@ def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:
         labels = _softmax(SCORES * adjusted)
         sizes = labels.sum(axis=0) + 1
         products = gram @ labels / sizes
-        likeness = products - NEARNESS * np.vecdot(products, labels, axis=0) / sizes
+        likeness = products - NEARNESS * (products * labels).sum(axis=0) / sizes
         adjusted = scores + trust * (LIKENESS * likeness + SIZES * np.log(sizes)) / SCORES
     return adjusted
 
 
 def _balanced(logits: Matrix) -> Matrix:
     """Shifted for each class until all get the same share of the images (Sinkhorn's iteration)."""
-    labels, shifts = _softmax(logits), np.ones(logits.shape[1], np.float32)
+    labels = _softmax(logits)
+    shifts: Vector = np.ones(logits.shape[1], np.float32)
     for _ in range(BALANCINGS):
         shifts = 1 / ((1 / (labels @ shifts)) @ labels)
         shifts /= shifts.max()

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,15 @@ def test_the_protocol_chooses_as_zero_shot_does_and_says_what_was_declared(given
     assert joint["equal_sizes"] is False
     assert "equally large" in given.run("train", *method, *protocol, "--equal-sizes").stdout
     assert "belongs to --protocol transductive" in given.error("train", "--equal-sizes")
+
+
+def test_predict_together_changes_the_ranking_of_a_folder_but_not_its_best_scores(pets, cli):
+    pets.train("--method", "prototypes", "--out", model := pets.folder / "m.h5")
+
+    def scores(*options):
+        lines = cli("predict", model, *pets.images[:30], "--json", *options).stdout.splitlines()
+        return np.array([json.loads(line)["scores"] for line in lines])
+
+    alone, joint = scores(), scores("--together")
+    np.testing.assert_allclose(joint[:, 0], alone[:, 0], atol=1e-5)
+    assert joint[:, 1].mean() < alone[:, 1].mean()
