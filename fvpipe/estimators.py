@@ -30,9 +30,10 @@ from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import ImageLike
 from fvpipe.model.encoding import Errors, as_images, encode_blocks, map_images
 from fvpipe.parts import with_state
+from fvpipe.selection.calibration import calibrated
 from fvpipe.selection.capacity import capacity
 from fvpipe.selection.run import Run, declare_run
-from fvpipe.selection.selection import Selection, calibrated
+from fvpipe.selection.selection import Selection
 from fvpipe.solvers.dual import GramRows
 from fvpipe.solvers.primal import Rows
 from fvpipe.threads import one_thread
@@ -190,10 +191,11 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
             rows.memo.clear()
             model = selection.model(choice, split)
             needs_offset = source.describes_classes and self.method != "prototypes"
-            model = calibrated(model, y, run.seed, None if needs_offset else 0.0)
+            model = calibrated(model, rows, y, run.seed, None if needs_offset else 0.0)
             self.model_ = model.fit(rows, y).detached()
         self.model_.facts = {
-            "run": {"method": self.method, "features": "given", "chosen": str(choice)}
+            "run": {"method": self.method, "features": "given", "chosen": str(choice)},
+            "n_images": len(y),
         }
         self.settings_, self.validation_score_ = choice.settings, choice.score
         return self
@@ -222,6 +224,13 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    def predict_proba(self, X: Any) -> Matrix:
+        """A column for each of `classes_`, calibrated on held-out training data."""
+        columns = self._columns()
+        return self.model_.probabilities(
+            validate_data(self, X, dtype=np.float32, reset=False), columns
+        )
+
     def predict(self, X: Any) -> Any:
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
@@ -244,6 +253,6 @@ def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
     model = last.model_
     if first:
         features = first[0].recipe if isinstance(first[0].recipe, str) else "its own recipe"
-        facts = {"run": model.facts["run"] | {"features": features}}
+        facts = model.facts | {"run": model.facts["run"] | {"features": features}}
         model = with_state(model, encoder=first[0].encoder_, facts=facts)
     model.save(path)

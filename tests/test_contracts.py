@@ -14,7 +14,6 @@ from fvpipe.embeddings.fusion import CanonicalVariates, Concatenation
 from fvpipe.embeddings.transform import Transformed, TransformSpec
 from fvpipe.encoders.recipes import find_encoder
 from fvpipe.errors import FvpipeError
-from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import hold_out_images
 from fvpipe.files.objects import flatten, restore
 from fvpipe.methods.calibration import Calibrated
@@ -50,9 +49,7 @@ def declared_methods():
 
 METHODS = dict(declared_methods().values()) | {
     "search": Search(method=Ridge(), validation=hold_out_images(LABELS[TRAIN], 1, rng)),
-    "calibration": Calibrated(
-        method=Eszsl(), validation=generalized_validation(LABELS[TRAIN], 1, rng)
-    ),
+    "calibration": Calibrated(method=Eszsl(), offset=0.1),
     "late fusion": LateFusion(methods=(Ridge(), Eszsl()), widths=(7, 9)),
 }
 

@@ -57,6 +57,9 @@ def test_the_estimator_its_file_and_the_command_give_the_same_scores(pets, parts
     for name in ("python.h5", "command.h5"):
         model = load_model(pets.folder / name)
         np.testing.assert_allclose(model.decision_function(vectors), expected, atol=2e-3)
+        np.testing.assert_allclose(
+            model.probabilities(vectors), classifier.predict_proba(vectors), atol=5e-3
+        )
         assert model.predict(images[:1])[0].classes[0] == classifier.predict(vectors[:1])[0]
         assert "\n" not in repr(model) and len(repr(model)) < 100
     right = classifier.predict(vectors) == labels  # among all 15 classes

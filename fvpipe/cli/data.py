@@ -43,8 +43,10 @@ def init(folder: Path, out: Path | None) -> None:
     """Write a manifest and an attribute sheet for a FOLDER of class folders."""
     import shlex
 
-    from fvpipe.datasets.starter import write_starter_files
+    from fvpipe.datasets.starter import WITHOUT_DEEP, default_features, write_starter_files
 
     manifest, sheet = write_starter_files(folder, out or folder)
-    click.echo(f"Wrote {manifest}. Describe each class in {sheet}, then run:")
+    if default_features() != "deep":
+        click.echo(WITHOUT_DEEP, err=True)
+    click.echo(f"Wrote {manifest}. If you wish, describe each class in {sheet}. Then run:")
     click.echo(f"  fvpipe train --dataset {shlex.quote(str(manifest))} --out model.h5")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fvpipe.cli import options
+from fvpipe.cli.names import NAMES, protect_names_file
 from fvpipe.errors import unreadable_images
 
 if TYPE_CHECKING:
@@ -17,10 +18,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+
+decline_option = click.option(
+    "--decline",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="RATE",
+    help="The share of photographs of its own classes that the model declines.  [default: 0.05]",
+)
 model_options = options.stacked(
     click.argument("model_file", metavar="MODEL", type=options.EXISTING),
-    click.argument("images", nargs=-1, required=True, type=options.IMAGES),
+    click.argument("images", nargs=-1, type=options.IMAGES),
     click.option("--classes", type=options.EXISTING, help="A table of new classes to add."),
+    click.option("--names", type=NAMES, help="New classes by name: fox,wolf or a file of lines."),
+    click.option(
+        "--examples", type=options.EXISTING, multiple=True, help="Class folders to learn from too."
+    ),
     click.option("--pretrained", type=options.EXISTING, multiple=True, help="A network's folder."),
     options.jobs,
     options.skip_unreadable,
@@ -29,11 +41,35 @@ model_options = options.stacked(
 )
 
 
-def open_model(path: Path, classes: Path | None, pretrained: tuple[Path, ...]) -> Model:
+def open_model(
+    model_file: Path,
+    pretrained: tuple[Path, ...],
+    classes: Path | None,
+    names: tuple[str, ...] | None,
+    examples: tuple[Path, ...],
+    jobs: int | None,
+    skip_unreadable: bool,
+) -> Model:
+    """With whatever the options add. Descriptions come first, so examples can join them."""
     from fvpipe.model.file import load_model
 
-    model = load_model(path, pretrained=pretrained)
-    return model.with_classes(classes) if classes else model
+    protect_names_file()
+    model = load_model(model_file, pretrained=pretrained)
+    model = model.with_classes(classes) if classes else model
+    model = model.with_names(names) if names else model
+    for folder in examples:
+        model = model.with_examples(folder, n_jobs=jobs, skip_unreadable=skip_unreadable)
+    return model
+
+
+def save_model(model: Model, path: Path) -> None:
+    model.save(path)
+    count, total = model.facts.get("n_images"), model.facts.get("n_images_in_all", 0)
+    if count is None:
+        log.info("Wrote %s.", path)
+    else:
+        rest = f" The other {total - count} were left out." if total > count else ""
+        log.info("Wrote %s, fitted on %d photographs.%s", path, count, rest)
 
 
 def report_unreadable(collection: Collection, skip: bool) -> None:

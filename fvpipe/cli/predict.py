@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fvpipe.cli import options
-from fvpipe.cli.models import model_options, open_model, report_unreadable
+from fvpipe.cli.models import (
+    decline_option,
+    model_options,
+    open_model,
+    report_unreadable,
+    save_model,
+)
 
 if TYPE_CHECKING:
     from fvpipe.model.prediction import Prediction
@@ -35,28 +41,47 @@ def _line(found: Prediction) -> str:
     help="Rank all classes, those that had training images, or those that had none.",
 )
 @click.option("--together", is_flag=True, help="Let images that look alike share their answers.")
+@decline_option
+@click.option("--save", type=options.OUTPUT, help="Write the model, with what was added to it.")
+@click.option("--csv", type=options.OUTPUT, help="Write the answers for a spreadsheet.")
+@click.option("--sort-into", type=options.FOLDER, help="Copy each image to its answer's folder.")
 def predict(
-    model_file: Path,
     images: tuple[Path, ...],
-    classes: Path | None,
-    pretrained: tuple[Path, ...],
-    jobs: int | None,
-    skip_unreadable: bool,
     as_json: bool,
     top: int,
     among: str,
     together: bool,
+    decline: float | None,
+    save: Path | None,
+    csv: Path | None,
+    sort_into: Path | None,
+    **opening: Any,
 ) -> None:
     """Rank classes for IMAGES: files, folders, or one file of vectors."""
     from fvpipe.model.together import classifying_together
     from fvpipe.stages.collection import Collection
 
-    model = open_model(model_file, classes, pretrained)
+    if not images and (csv or sort_into or together or not save):
+        raise click.UsageError("Give the IMAGES to classify: files, folders or a file of vectors.")
+    model = open_model(**opening)
+    model = model if decline is None else model.declining(decline)
     model.candidates(among)  # refuses an empty group before any work
-    collection = Collection(model, images, jobs)
+    collection = Collection(model, images, opening["jobs"], sort_into)
+    if save:
+        save_model(model, save)
     ranker, blocks = classifying_together(model, collection) if together else (model, collection)
     found = [p for block in blocks for p in ranker.predict_vectors(block, top=top, among=among)]
     found = [replace(p, image=name) for name, p in zip(collection.names, found, strict=True)]
     for each in found:
-        click.echo(json.dumps({"image": None} | asdict(each)) if as_json else _line(each))
-    report_unreadable(collection, skip_unreadable)
+        click.echo(json.dumps({"image": None} | vars(each)) if as_json else _line(each))
+    if csv:
+        from fvpipe.files.atomic import write_text
+        from fvpipe.files.sheets import to_csv
+        from fvpipe.model.prediction import as_table
+
+        write_text(csv, to_csv(as_table(found)))
+    if sort_into:
+        from fvpipe.model.sorting import copy_by_answer
+
+        copy_by_answer(sort_into, found, model.classes)
+    report_unreadable(collection, opening["skip_unreadable"])

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,12 +21,7 @@ from fvpipe.cli.models import model_options, open_model, report_unreadable
 @click.option("--sheet", type=options.OUTPUT, help="Write a contact sheet (.jpg or .png).")
 @click.option("--root", type=options.FOLDER, help="For --sheet: the images of a file of vectors.")
 def search(
-    model_file: Path,
     images: tuple[Path, ...],
-    classes: Path | None,
-    pretrained: tuple[Path, ...],
-    jobs: int | None,
-    skip_unreadable: bool,
     as_json: bool,
     class_name: str | None,
     present: tuple[str, ...],
@@ -34,25 +30,28 @@ def search(
     top: int,
     sheet: Path | None,
     root: Path | None,
+    **opening: Any,
 ) -> None:
     """Find IMAGES by class, by attributes or by example."""
     from fvpipe.model import search as queries
     from fvpipe.stages.collection import VECTOR_SUFFIXES, Collection
 
+    if not images:
+        raise click.UsageError("Give the IMAGES to search: files, folders or a file of vectors.")
     if sum(map(bool, (class_name, present + absent, like))) != 1:
         raise click.UsageError("Give one of --class, --attribute (with --without) and --like.")
     if sheet and not root and images[0].suffix.lower() in VECTOR_SUFFIXES:
         raise click.UsageError(
             "--sheet needs --root, the folder that these vectors' images lie in."
         )
-    model = open_model(model_file, classes, pretrained)
+    model = open_model(**opening)
     if class_name:
         query = queries.class_query(model, class_name)
     elif like:
         query = queries.example_query(model, like)
     else:
         query = queries.attribute_query(model, present, absent)
-    collection = Collection(model, images, jobs)
+    collection = Collection(model, images, opening["jobs"])
     scores = query(collection).tolist()
     if root:  # only now are the images behind the vectors known
         check_outputs(root / name for name in collection.names)
@@ -63,4 +62,4 @@ def search(
     if sheet and found:
         captions = [f"{score:.2f}  {'/'.join(Path(name).parts[-2:])}" for name, score in found]
         queries.write_contact_sheet([str(Path(root or "", n)) for n, _ in found], captions, sheet)
-    report_unreadable(collection, skip_unreadable)
+    report_unreadable(collection, opening["skip_unreadable"])

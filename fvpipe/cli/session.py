@@ -88,6 +88,15 @@ class Session:
             check_outputs(method.user_code.paths)
         return method
 
+    def folder_stages(self, folder: Path, *side: Any) -> Stages:
+        """Class folders without a manifest, which are not remembered. See `folder_dataset`."""
+        from fvpipe.stages.folder import folder_dataset
+
+        dataset = folder_dataset(folder, *side)
+        if not self.dry_run:
+            check_outputs(_files_read(dataset), [self.workspace.cache, self.work / "datasets.json"])
+        return Stages(self.workspace, dataset, self.skip_unreadable)
+
     def build(self, targets: Iterable[Step]) -> None:
         if self.dry_run:
             raise WouldBuild(self.workspace, list(targets))

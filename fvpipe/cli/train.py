@@ -11,52 +11,39 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fvpipe.cli import options
+from fvpipe.cli.models import decline_option, save_model
+from fvpipe.cli.names import NAMES, protect_names_file, train_on_names
+from fvpipe.cli.outcome import describe_run
 from fvpipe.errors import MissingInput
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
+    from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
-MEASURES = {
-    "hierarchical_loss": "hierarchical loss",
-    "error_distance": "tree distance of errors",
-    "class_to_image_map": "class-to-image mAP",
-    "image_to_image_map": "image-to-image mAP",
-    "attribute_auc": "attribute AUC",
-    "attributes_skipped": "constant attributes skipped",
-}
 
 
-def _print(record: dict[str, Any], details: bool) -> None:
-    click.echo(
-        "{title}: {method}, {protocol}, {features}, {split} split, seed {seed}".format(**record)
-    )
-    if record["accuracy"] is None:
-        click.echo("  no accuracy: to measure it, list two or more classes under `unseen`")
-    else:
-        line = "  {class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image"
-        click.echo((line + " (chance {chance:.1f}%)").format(**record))
-    if record.get("equal_sizes"):
-        click.echo("  the test classes were declared to be equally large")
-    if "harmonic" in record:
-        click.echo(
-            "  seen {seen:.1f}%, unseen {unseen:.1f}%, harmonic mean {harmonic:.1f}%".format(
-                **record
-            )
-        )
-    score = "" if record["validation"] is None else f" ({record['validation']:.1f}% on validation)"
-    click.echo(f"  chosen: {record['chosen']}{score}")
-    if record["skipped"]:
-        click.echo(f"  skipped {len(record['skipped'])} unreadable image(s)")
-    if details:
-        lines = [
-            f"  {title}: {record[key]:.3g}" for key, title in MEASURES.items() if key in record
-        ]
-        lines += [f"  {value:5.1f}%  {name}" for name, value in record["per_class"].items()]
-        click.echo("\n".join(lines))
+def _open_stages(
+    session: Session, folder: Path | None, side: dict[str, Any], names: tuple[str, ...] | None
+) -> list[Stages]:
+    if folder:
+        return [session.folder_stages(folder, *side.values(), names or ())]
+    return session.stages({key: path for key, path in side.items() if path})
+
+
+def _report(record: dict[str, Any], details: bool, as_json: bool) -> None:
+    for notice in record["notices"]:
+        log.warning("%s", notice)
+    click.echo(json.dumps(record) if as_json else describe_run(record, details))
 
 
 @click.command()
+@click.argument(
+    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
+)
+@click.option("--attributes", type=options.EXISTING, help="A table of each class's attributes.")
+@click.option("--descriptions", type=options.EXISTING, help="A table or folder of class texts.")
+@click.option("--names", type=NAMES, help="Classes by name: fox,wolf or a file of lines.")
 @click.option(
     "--method",
     help="ale (the default), hle, wle, ahle-early, ahle-late, gle, hadamard, wsabie, ovr, dap, "
@@ -103,11 +90,15 @@ def _print(record: dict[str, Any], details: bool) -> None:
 )
 @click.option("--details", is_flag=True, help="Add per-class accuracy and the other measures.")
 @click.option("--confusion", type=options.OUTPUT, help="Write the confusion matrix as CSV.")
+@decline_option
 @click.option("--out", type=options.OUTPUT, help="Write the model to this HDF5 file.")
 @options.as_json
 @options.with_session
 def train(
     session: Session,
+    folder: Path | None,
+    names: tuple[str, ...] | None,
+    decline: float | None,
     details: bool,
     confusion: Path | None,
     out: Path | None,
@@ -116,10 +107,16 @@ def train(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Vectors and embeddings to a model and its accuracy."""
+    """A data set, or a FOLDER of class folders, to a model and its accuracy.
+
+    A FOLDER gets prototypes on the best features installed. Its accuracy is cross-validated, and
+    the model then learns from every photograph. --names alone needs no photographs.
+    """
     from fvpipe.cli.session import require_single
+    from fvpipe.datasets.starter import WITHOUT_DEEP
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
+    from fvpipe.stages.folder import Estimate, wants_estimate
     from fvpipe.stages.runs import TrainStage
 
     given["dims"], encoder = given["dims"] or None, None
@@ -137,36 +134,54 @@ def train(
             load_model(encoder_file, pretrained=pretrained).usable_encoder(),
             "reused",
         )
-    stages = [TrainStage(each, encoder) for each in session.stages()]
+    side = {key: given.pop(key) for key in ("attributes", "descriptions")}
+    source = click.get_current_context().get_parameter_source
+    named = click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root", "split"))
+    if named and (folder or names):
+        raise click.UsageError("A FOLDER and --names replace --dataset, --root and --split.")
+    if decline is not None and not out:
+        raise click.UsageError("--decline is kept in the model: give --out too.")
+    protect_names_file()
+    if names and not folder:
+        train_on_names(names, given["features"], encoder, None if session.dry_run else out, as_json)
+        return
+    stages = [TrainStage(each, encoder) for each in _open_stages(session, folder, side, names)]
     require_single(out or confusion, len(stages))
-    results = [stage.plan(stage.declare(**given)) for stage in stages]
+    if (
+        folder
+        and not given["features"]
+        and stages[0].dataset.manifest.default_features == "fv-plus"
+    ):
+        log.warning("%s", WITHOUT_DEEP)
+    plans = [
+        Estimate.plan(stage, given)
+        if wants_estimate(stage.dataset, given, bool(folder))
+        else stage.plan(stage.declare(**given))
+        for stage in stages
+    ]
+    results = [plan.tested if isinstance(plan, Estimate) else plan for plan in plans]
     trees = {}
     for index, stage in enumerate(stages if details else ()):
         with suppress(MissingInput):
             trees[index] = stage.embed.steps("hierarchy", results[index].run)[""]
-    needs = []
+    needs = [plan.final.step for plan in plans if isinstance(plan, Estimate)]
     if out:
-        from fvpipe.stages.refit import build_model, refit_needs
+        from fvpipe.stages.refit import Refit
 
-        needs = refit_needs(results[0])
+        refit = plans[0].refit() if isinstance(plans[0], Estimate) else Refit(plans[0])
+        needs += refit.needs
     session.build([*(result.step for result in results), *trees.values(), *needs])
 
     for index, result in enumerate(results):
-        record = result.record()
+        record = plans[index].record()
         if details:
             record["per_class"] = result.per_class()
             record |= result.hierarchical(trees[index].file) if index in trees else {}
         if confusion:
             write_text(confusion, to_csv(result.confusion()))
         if out:
-            model, notices = build_model(result)
-            record["notices"] += notices
-            model.save(out)
-        for notice in record["notices"]:
-            log.warning("%s", notice)
-        if as_json:
-            click.echo(json.dumps(record))
-        else:
-            _print(record, details)
+            model = refit.model(record, decline)
+            record = model.facts["run"]
+        _report(record, details, as_json)
     if out:
-        log.info("Wrote %s.", out)
+        save_model(model, out)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from fvpipe.datasets.folders import list_class_folders
@@ -10,11 +11,21 @@ from fvpipe.files.atomic import write_text
 from fvpipe.files.images import find_images
 from fvpipe.files.sheets import to_csv
 
+DEFAULT_METHOD = "prototypes"
+NAMES_FEATURES = "deep:google/siglip2-base-patch16-224"  # it reads both images and text
+WITHOUT_DEEP = (
+    'Using fv-plus, as the "deep" extra is not installed. Its pretrained network is far more '
+    "accurate: on 25 kinds of animal it named 98% of new photographs rightly, and fv-plus 50%. "
+    'To install it, run this in the fvpipe source folder: pip install ".[deep]"'
+)
 TEMPLATE = """\
 # Paths are relative to this file.
 name = {name}
 images = {images}  # one folder per class
+default_method = {method}
+default_features = {features}
 
+# The sheet may stay blank. Filling it in lets the model recognise classes without photographs.
 # A header, then one row per class: its name, and a number for each attribute (0 for absent).
 # A row without a folder is a class that is known by its description alone.
 attributes = "attributes.csv"
@@ -31,8 +42,8 @@ unseen = []
 # [features.small]                   # a recipe for --features small
 # gaussians = 32
 
-# [grids.ale]                        # the settings that validation chooses from
-# rate = [0.01, 0.03, 0.1]
+# [grids.prototypes]                 # the settings that validation chooses from
+# shrinkage = [0.1, 0.3, 1.0]
 """
 
 
@@ -40,18 +51,29 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are TOML's too
 
 
+def default_features() -> str:
+    """The most accurate that is installed."""
+    return "deep" if all(map(find_spec, ("torch", "transformers"))) else "fv-plus"
+
+
+def class_root(folder: Path) -> Path:
+    """`folder`, or the only one inside it, as in pets/photos/<class>."""
+    tops = {path.split("/")[0] for path in find_images(folder)}
+    if len(tops) == 1 and (inner := folder / tops.pop()).is_dir():
+        return inner if any("/" in path for path in find_images(inner)) else folder
+    return folder
+
+
 def write_starter_files(folder: Path, out: Path) -> tuple[Path, Path]:
     """Returns the manifest and the sheet. Neither replaces a file that exists."""
-    name = folder.resolve().name
-    tops = {path.split("/")[0] for path in find_images(folder)}
-    if len(tops) == 1 and (inner := folder / tops.pop()).is_dir():  # as in pets/photos/<class>
-        folder = inner if any("/" in path for path in find_images(inner)) else folder
+    name, folder = folder.resolve().name, class_root(folder)
     classes = list_class_folders(folder).classes
     manifest, sheet = out / f"{name}.toml", out / "attributes.csv"
     if manifest.exists():
         raise FvpipeError(f"{manifest} exists. Edit it, or choose another --out.")
     images = Path(os.path.relpath(folder.resolve(), out.resolve())).as_posix()
     fields = {"name": name, "images": images, "example": classes[:2]}
+    fields |= {"method": DEFAULT_METHOD, "features": default_features()}
     if not sheet.exists():
         header = ["class", "first attribute", "second attribute", "third attribute"]
         write_text(sheet, to_csv([header, *([each, "", "", ""] for each in classes)]))

@@ -41,6 +41,14 @@ def class_accuracy(credit: Vector, labels: Indices) -> float:
     return float(class_shares(labels) @ credit)
 
 
+def class_accuracy_interval(credit: Vector, labels: Indices, z: float = 1.96) -> list[float]:
+    """Wilson's 95% interval. Small classes weigh as much as large ones, so they widen it."""
+    shares = class_shares(labels) / 100
+    p, extra = min(float(shares @ credit), 1), z**2 * float(shares @ shares)
+    half = np.sqrt(extra * p * (1 - p) + extra**2 / 4)
+    return [float(100 * (p + extra / 2 + sign * half) / (1 + extra)) for sign in (-1, 1)]
+
+
 def harmonic_mean(seen: Vector | float, unseen: Vector | float) -> Vector:
     return 2 * seen * unseen / np.maximum(seen + unseen, 1e-12)
 

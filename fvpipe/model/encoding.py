@@ -42,6 +42,16 @@ def expand_folders(paths: Sequence[Path]) -> list[str]:
     return files
 
 
+def with_folders_expanded(images: Any) -> list[Any]:
+    """From one path, or from whatever `as_images` takes."""
+    given = [images] if is_path(images) else as_images(images)
+    return [one for i in given for one in (expand_folders([Path(i)]) if _is_folder(i) else [i])]
+
+
+def _is_folder(image: Any) -> bool:
+    return is_path(image) and Path(image).is_dir()
+
+
 def _attempt(function: Callable[[Any], Iterable[Any]], images: Sequence[Any]) -> list[Any]:
     """A result for each image; an unreadable one gets its error."""
     try:
@@ -64,6 +74,8 @@ def map_images(
     one_process: bool = False,
 ) -> Iterator[Any]:
     """`function` takes a list of images. Yields each readable image's result, in order."""
+    if not len(images):
+        return
     sizes = (count_pixels(os.fspath(image)) for image in images[:BATCH] if is_path(image))
     size = min(max(BATCH, batch_size), BATCH_PIXELS // (max(sizes, default=0) + 1) + 1)
     # Starting workers takes as long as two batches do, so those are left to threads.

@@ -1,7 +1,7 @@
 """A model goes from images to ranked classes. The commands and Python share this one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,20 +14,26 @@ from fvpipe.embeddings.base import ClassEmbedding, Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.encoders.base import Encoder
 from fvpipe.errors import FvpipeError, look_up, unreadable_images
-from fvpipe.files.images import ImageLike
+from fvpipe.files.images import ImageLike, is_path
 from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record, write_record
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.late_fusion import LateFusion
-from fvpipe.model.encoding import Errors, as_images, encode_blocks
+from fvpipe.model import growth
+from fvpipe.model.confidence import Confidence
+from fvpipe.model.encoding import Errors, encode_blocks, with_folders_expanded
 from fvpipe.model.examples import Examples
 from fvpipe.model.layout import array_name
-from fvpipe.model.prediction import Prediction
+from fvpipe.model.prediction import Prediction, rank
 from fvpipe.model.reasons import AttributeReader
 from fvpipe.parts import Storable, fitted, with_state
 from fvpipe.solvers.labels import seen_classes
 
 SCORES_AT_ONCE = 2_000_000
+UNCALIBRATED = (
+    "This model was not calibrated on held-out images, which probabilities and declining need. "
+    "Train it again, with two images or more of each class."
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -39,13 +45,15 @@ class Model(Storable):
     facts: dict[str, Any] = field(default_factory=dict)  # of its training
     pretrained: tuple[Path, ...] | None = None  # for one from a file: the folders that it may load
     examples: Examples | None = None  # the training photographs, where they are known
+    confidence: Confidence | None = None  # None if no image could be held out, and in format 1
     seen_: Mask = fitted()  # the classes that had training images
     n_features_in_: int = fitted()
 
     def __repr__(self) -> str:
         run, n_seen = self.facts.get("run", {}), 0 if self.seen_ is None else self.seen_.sum()
         made = f"{run['method']} on {run['features']}, " if run else ""
-        return f"<Model: {made}{len(self.classes)} classes, {n_seen} with images>"
+        used = f", fitted on {self.facts['n_images']} images" if "n_images" in self.facts else ""
+        return f"<Model: {made}{len(self.classes)} classes, {n_seen} with images{used}>"
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -79,35 +87,23 @@ class Model(Storable):
             )
         return self.encoder if self.pretrained is None else self.encoder.located(self.pretrained)
 
-    def with_descriptions(self, new: Descriptions) -> Self:
-        """A model that also knows these classes. Nothing is retrained."""
-        embedding, old = self.embedding, self.descriptions
-        embedding = embedding if self.pretrained is None else embedding.located(self.pretrained)
-        both = [old.attributes, new.attributes]
-        attributes = None if any(each is None for each in both) else np.vstack(both)  # type: ignore[arg-type]
-        return with_state(
-            self,
-            method=self.method.with_classes(embedding.transform(new)),
-            descriptions=replace(old, names=old.names + new.names, attributes=attributes),
-            seen_=np.append(self.seen_, np.zeros(len(new.names), bool)),
-        )
-
     def with_classes(self, table: str | os.PathLike[str]) -> Self:
-        """A model that also knows the table's classes."""
-        from fvpipe.datasets.class_tables import read_new_classes
+        """A model that also knows the table's classes. Nothing is retrained."""
+        return growth.with_table(self, Path(table))
 
-        if not all(source.extends for source in self.embedding.sources):
-            raise FvpipeError(
-                "New classes need a model embedded by attributes, text or names alone. This one "
-                f"chose: {self.facts.get('run', {}).get('chosen', 'another')}. Train with "
-                "--embedding attributes, or describe the new classes in the manifest's own files."
-            )
-        reads = {source.reads for source in self.embedding.sources}
-        columns = self.descriptions.attribute_names if "attributes" in reads else ()
-        names, values, texts = read_new_classes(
-            Path(table), self.classes, columns, "texts" in reads
-        )
-        return self.with_descriptions(Descriptions(names, values, columns, tuple(texts or ())))
+    def with_names(self, names: Sequence[str]) -> Self:
+        """A model that also knows these classes, by their names alone."""
+        return growth.with_names(self, [names] if isinstance(names, str) else names)
+
+    def with_examples(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        n_jobs: int | None = None,
+        skip_unreadable: bool = False,
+    ) -> Self:
+        """A model that has also learned from these class folders, of old classes or new ones."""
+        return growth.with_examples(self, Path(folder), n_jobs, skip_unreadable)
 
     def candidates(self, among: str = "all") -> Indices:
         groups = {"all": self.seen_ | ~self.seen_, "seen": self.seen_, "unseen": ~self.seen_}
@@ -130,35 +126,55 @@ class Model(Storable):
         """(n_images, n_classes) for (n_images, n_dims) features."""
         return self.method.decision_function(self.checked(vectors), classes)
 
+    def declining(self, rate: float) -> Self:
+        """A model that declines this share of the photographs of its own classes."""
+        if self.confidence is None or not len(self.confidence.seen.scores):
+            if rate:
+                raise FvpipeError(UNCALIBRATED)
+            return self
+        return with_state(self, confidence=replace(self.confidence, rate=rate))
+
+    def probabilities(self, vectors: Any, classes: Classes = ALL) -> Matrix:
+        """(n_images, n_classes) for (n_images, n_dims) features. Each row sums to 1."""
+        if self.confidence is None:
+            raise FvpipeError(UNCALIBRATED)
+        rule = self.confidence.rule(self.seen_[classes])
+        return rule.probabilities(self.decision_function(vectors, classes))
+
     def predict_vectors(
         self, vectors: Any, *, top: int = 5, among: str = "all"
     ) -> list[Prediction]:
         """Rank classes for (n_images, n_dims) features."""
         classes, reader, found = self.candidates(among), AttributeReader.of(self), []
+        names = [self.classes[c] for c in classes]
+        rule = self.confidence.rule(self.seen_[classes]) if self.confidence else None
         for block in self.blocks(vectors):
             scores = self.method.decision_function(block, classes)
-            best = np.argsort(-scores, kind="stable")[:, :top]
-            reasons = reader.reasons(block, classes, best[:, 0]) if reader else [[] for _ in best]
-            for row, columns, why in zip(scores, best, reasons, strict=True):
-                names = [self.classes[c] for c in classes[columns]]
-                found.append(Prediction(names, row[columns].tolist(), why, None, names[0]))
+            reasons = reader.reasons(block, classes, scores.argmax(axis=1)) if reader else None
+            found += rank(scores, names, top, rule, reasons)
         return found
 
-    def predict(
-        self,
-        images: Sequence[ImageLike],
-        *,
-        top: int = 5,
-        among: str = "all",
-        n_jobs: int | None = None,
-    ) -> list[Prediction]:
-        """Rank classes for a list of paths, Pillow images or arrays."""
+    def encode(self, images: Sequence[ImageLike], n_jobs: int | None = None) -> Iterator[Matrix]:
+        """Blocks of vectors. Unreadable images are refused at the end, all at once."""
         errors: Errors = {}
-        blocks = encode_blocks(self.usable_encoder(), as_images(images), errors, n_jobs)
-        found = [each for b in blocks for each in self.predict_vectors(b, top=top, among=among)]
+        yield from encode_blocks(self.usable_encoder(), images, errors, n_jobs)
         if errors:
             raise unreadable_images(list(errors.values()), "")
-        return found
+
+    def predict(
+        self, images: Any, *, top: int = 5, among: str = "all", n_jobs: int | None = None
+    ) -> list[Prediction]:
+        """Rank classes for a file, a folder, or a list of these, of Pillow images or of arrays."""
+        images = with_folders_expanded(images)
+        blocks = self.encode(images, n_jobs)
+        found = [each for b in blocks for each in self.predict_vectors(b, top=top, among=among)]
+        paths = (os.fspath(image) if is_path(image) else None for image in images)
+        return [replace(each, image=path) for each, path in zip(found, paths, strict=True)]
+
+    def predict_proba(self, images: Any, *, n_jobs: int | None = None) -> Matrix:
+        """A row for each image that `predict` would give, and a column for each of `classes`."""
+        blocks = self.encode(with_folders_expanded(images), n_jobs)
+        return np.vstack([np.empty((0, len(self.classes))), *map(self.probabilities, blocks)])
 
 
 def late_fusion(models: Sequence[Model], widths: Sequence[int]) -> Model:

@@ -4,17 +4,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from fvpipe.arrays import Indices, Mask
 from fvpipe.embeddings.base import ClassEmbedding, Descriptions, Source
 from fvpipe.embeddings.fusion import CanonicalVariates, Concatenation
 from fvpipe.embeddings.transform import Transformed, TransformSpec
-from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import Split
 from fvpipe.methods.ale import Ale
 from fvpipe.methods.base import Method
-from fvpipe.methods.calibration import Calibrated
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.model.model import Model
 from fvpipe.selection.auto import choose_automatically
@@ -98,12 +94,3 @@ class Selection:
         method = self._method(choice.objective, choice.parts)
         method = replace(method, novel=split.novel, **choice.settings)
         return Model(None, self.embedding(choice.parts), method, self.descriptions)
-
-
-def calibrated(model: Model, labels: Indices, seed: int, offset: float | None = None) -> Model:
-    """For a model that ranks all its classes. `labels` are those of its training images."""
-    validation = generalized_validation(labels, 1, np.random.default_rng([seed, 1]))
-    method = Calibrated(
-        method=model.method, novel=model.method.novel, validation=validation, offset=offset
-    )
-    return replace(model, method=method)

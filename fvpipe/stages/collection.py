@@ -29,16 +29,30 @@ def _stored_names(model: Model, path: Path) -> list[str]:
         return list(map(str, read_array(file["paths"]))) if "paths" in file else []
 
 
+def _images_below(path: Path, copies: Path | None) -> list[str]:
+    """Without the copies that an earlier run sorted into a folder inside `path`."""
+    names = expand_folders([path])
+    if copies and path.resolve() in copies.resolve().parents:
+        inside = path / copies.resolve().relative_to(path.resolve())
+        return [name for name in names if not Path(name).is_relative_to(inside)]
+    return names
+
+
 class Collection:
     """Iterating gives blocks of vectors. `names` then leaves out the unreadable images."""
 
-    def __init__(self, model: Model, paths: Sequence[Path], jobs: int | None) -> None:
+    def __init__(
+        self, model: Model, paths: Sequence[Path], jobs: int | None, copies: Path | None = None
+    ) -> None:
+        """`copies` is the folder that the images will be sorted into."""
         self.model, self.jobs = model, jobs
         self.errors: Errors = {}
         is_vectors = len(paths) == 1 and paths[0].suffix.lower() in VECTOR_SUFFIXES
         self._vectors = paths[0] if is_vectors else None
+        if copies and is_vectors:
+            raise FvpipeError(f"{paths[0]} holds vectors, so there are no images to sort.")
         if not is_vectors:
-            self._names = expand_folders(paths)
+            self._names = [name for path in paths for name in _images_below(path, copies)]
         else:
             self._names = (
                 _stored_names(model, paths[0]) if paths[0].suffix.lower() in HDF5_SUFFIXES else []
@@ -53,6 +67,8 @@ class Collection:
             with open_vectors(self._vectors, len(self._names) or None) as vectors:
                 self._names = self._names or [f"row {row + 1}" for row in range(len(vectors))]
                 yield from (as_matrix(vectors[part]) for part in slices(len(vectors), 512))
+            return
+        if not self._names:  # --save alone, which needs no encoder
             return
         with progress_bar("encode", len(self._names), delay=1) as progress:
             for block in encode_blocks(

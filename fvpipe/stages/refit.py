@@ -1,25 +1,28 @@
 """A finished run as a model. Results hold scores, not weights, so its choice is refitted."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from fvpipe.cache.step import Step, bind
+from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.errors import FvpipeError, collecting_notices
+from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record
 from fvpipe.model.file import from_record
 from fvpipe.model.model import Model, late_fusion
 from fvpipe.parts import with_state
-from fvpipe.selection.selection import calibrated
+from fvpipe.selection.calibration import calibrated, with_offset
 from fvpipe.solvers.labels import label_rows
 from fvpipe.stages.embed import describe
 from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
+VERSION = 2
 WORTH_WORKERS = 3  # seconds that a run took
 
 
-def _unfitted(trainings: list[dict[str, Any]], offset: float | None) -> tuple[Any, ...]:
+def _unfitted(trainings: list[dict[str, Any]]) -> tuple[Any, ...]:
     """The chosen model, and the X and y that it is fitted on."""
     run, labelling, vectors = (trainings[0][key] for key in ("settings", "labelling", "vectors"))
     (split,), models = run.protocol.splits(labelling), []
@@ -34,59 +37,93 @@ def _unfitted(trainings: list[dict[str, Any]], offset: float | None) -> tuple[An
         models.append(model)
     widths = [model.embedding.transform(model.descriptions).shape[1] for model in models]
     y = split.training_labels(label_rows(labelling.labels, labelling.more_labels))
-    model = calibrated(late_fusion(models, widths), y[:, 0], run.seed, offset)
-    return model, open_rows(vectors).split(split.train, split.test)[0], y
+    return late_fusion(models, widths), open_rows(vectors).split(split.train, split.test)[0], y
 
 
 def _refit(trainings: list[dict[str, Any]], shards: Any) -> Record:
     """W is written out from the `shards`, even if the Gram matrix trained it."""
-    model, X, y = _unfitted(trainings, offset=0.0)
+    model, X, y = _unfitted(trainings)
     with collecting_notices():  # the result holds them already
-        return model.fit(X, y).to_record()
+        return with_offset(model, 0.0).fit(X, y).to_record()
 
 
-def _calibrate(trainings: list[dict[str, Any]]) -> Record:
-    model, X, y = _unfitted(trainings, offset=None)
+def _calibrate(
+    trainings: list[dict[str, Any]], result: Stored, protocol: Any, scores: Stored | None
+) -> Record:
+    """`scores` are those of a cross-validation by `protocol`."""
+    (model, X, y), run, folds = _unfitted(trainings), trainings[0]["settings"], None
+    if scores:
+        arrays, splits = scores.read("scores/").arrays, protocol.splits(trainings[0]["labelling"])
+        folds = [(split, arrays[f"scores/{index}"]) for index, split in enumerate(splits)]
+    offset = result.facts().get("seen_offset", None if run.needs_offset else 0.0)
     with collecting_notices() as notices:
-        offset = model.method.choose_offset(X, y, model.embedding.transform(model.descriptions))
-    return Record({"offset": offset, "notices": notices})
+        chosen: Any = calibrated(model, X, y, run.seed, offset, folds)
+    stored: dict[str, Any] = {}
+    facts = {"offset": chosen.method.offset, "confidence": flatten(chosen.confidence, stored)}
+    return Record(facts | {"notices": notices}, stored)
 
 
-def refit_steps(result: Result) -> list[Step]:
-    """The model and, unless the run chose one, its offset. Refuses a run with no portable form."""
-    if result.run.learner.uses_gram:
-        raise FvpipeError("A kernel model needs every training vector, so --out cannot hold it.")
-    if result.run.protocol.name == "pairs":
-        raise FvpipeError("Each pair of classes has its own model. For --out, use --protocol full.")
-    trainings = [step.call.keywords | {"result": step} for step in result.trainings]
-    calls = [bind(_refit, trainings=trainings, shards=result.features.stored(False))]
-    if result.run.protocol.name != "generalized" and result.run.needs_offset:
-        calls.append(bind(_calibrate, trainings=trainings))
-    largest = max(result.trainings, key=lambda step: step.memory)
-    weights = 4 * result.features.size * min(len(result.stages.dataset.classes), 2500)
-    sizes: dict[str, Any] = {"disk": weights, "memory": largest.memory + weights}
-    return [replace(largest, stage="refit", call=call, **sizes) for call in calls]
+@dataclass(frozen=True)
+class Refit:
+    result: Result
+    folds: Step | None = None  # a cross-validation of the same settings on the same images
 
+    @cached_property
+    def steps(self) -> list[Step]:
+        """The model and its calibration. Refuses a run that has no portable form."""
+        result = self.result
+        if result.run.learner.uses_gram:
+            raise FvpipeError(
+                "A kernel model needs every training vector, so --out cannot hold it."
+            )
+        if result.run.protocol.name == "pairs":
+            raise FvpipeError(
+                "Each pair of classes has its own model. For --out, use --protocol full."
+            )
+        trainings = [step.call.keywords | {"result": step} for step in result.trainings]
+        protocol = self.folds and self.folds.call.keywords["settings"].protocol
+        calls = [
+            bind(_refit, trainings=trainings, shards=result.features.stored(False)),
+            bind(
+                _calibrate,
+                trainings=trainings,
+                result=result.step,
+                protocol=protocol,
+                scores=self.folds,
+            ),
+        ]
+        largest = max(result.trainings, key=lambda step: step.memory)
+        weights = 4 * result.features.size * min(len(result.stages.dataset.classes), 2500)
+        sizes: dict[str, Any] = {"disk": weights, "memory": largest.memory + weights}
+        return [replace(largest, stage="refit", call=call, **sizes) for call in calls]
 
-def refit_needs(result: Result) -> list[Step]:
-    return [*(n for step in refit_steps(result) for n in step.needs), *result.features.vocabulary]
+    @property
+    def needs(self) -> list[Step]:
+        """What must be built before `model`."""
+        return [*(n for step in self.steps for n in step.needs), *self.result.features.vocabulary]
 
-
-def build_model(result: Result) -> tuple[Model, list[str]]:
-    """The model, and any notices of its calibration. `refit_needs` must be built."""
-    workspace, record, steps = result.stages.workspace, result.record(), refit_steps(result)
-    slow = sum(step.file.facts()["seconds"] for step in result.trainings) > WORTH_WORKERS
-    (workspace if slow else replace(workspace, jobs=1)).build(steps)
-    (split,) = result.run.protocol.splits(result.stages.dataset.labelling)
-    model = from_record(steps[0].file.read())
-    calibration = steps[1].file.facts() if steps[1:] else {}
-    offset = calibration.get("offset", record.get("seen_offset", 0.0))
-    model = with_state(
-        model,
-        encoder=result.features.encoder and result.features.encoder.load(),
-        method=with_state(model.method, offset=offset),
-        descriptions=describe(result.stages.dataset),
-        facts={"run": record, "seen_offset": offset},
-        examples=training_examples(result.stages, result.features, split.train),
-    )
-    return model, calibration.get("notices", [])
+    def model(self, record: dict[str, Any], decline: float | None = None) -> Model:
+        """Its facts hold the run's `record`, with what calibration adds to that."""
+        stages, features = self.result.stages, self.result.features
+        slow = sum(step.file.facts()["seconds"] for step in self.result.trainings) > WORTH_WORKERS
+        (stages.workspace if slow else replace(stages.workspace, jobs=1)).build(self.steps)
+        (split,) = self.result.run.protocol.splits(stages.dataset.labelling)
+        model, calibration = from_record(self.steps[0].file.read()), self.steps[1].file.read()
+        offset = calibration.facts["offset"]
+        model = with_state(
+            model,
+            encoder=features.encoder and features.encoder.load(),
+            method=with_state(model.method, offset=offset),
+            descriptions=describe(stages.dataset),
+            examples=training_examples(stages, features, split.train),
+            confidence=restore(calibration.facts["confidence"], calibration.arrays),
+        )
+        model = model if decline is None else model.declining(decline)
+        notices = list(dict.fromkeys(record["notices"] + calibration.facts["notices"]))
+        record = record | {"notices": notices}
+        if model.confidence:
+            foreign = model.confidence.foreign_declined()
+            record["declines"] = 100 * model.confidence.rate
+            record["declines_foreign"] = foreign and 100 * foreign
+        counts = {"n_images": len(split.train), "n_images_in_all": len(stages.dataset.paths)}
+        return with_state(model, facts={"run": record, "seen_offset": offset} | counts)

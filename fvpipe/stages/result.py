@@ -54,12 +54,13 @@ class Result:
             }
         )
 
-    def _test(self) -> tuple[np.ndarray, ...]:
+    def outcomes(self) -> tuple[np.ndarray, ...]:
+        """Each test image's class, the predicted one, and its credit."""
         arrays, none = self.step.file.read("test/").arrays, np.empty(0, int)
         return tuple(arrays.get(f"test/{name}", none) for name in ("labels", "predicted", "credit"))
 
     def per_class(self) -> dict[str, float]:
-        labels, _, credit = self._test()
+        labels, _, credit = self.outcomes()
         counts, hits = np.bincount(labels), np.bincount(labels, credit)
         return {
             self.stages.dataset.classes[c]: float(100 * hits[c] / counts[c])
@@ -68,7 +69,7 @@ class Result:
 
     def confusion(self) -> list[list[object]]:
         """A header, then a row of counts for each true class."""
-        labels, predicted, _ = (each.tolist() for each in self._test())
+        labels, predicted, _ = (each.tolist() for each in self.outcomes())
         counts, columns = (
             Counter(zip(labels, predicted, strict=True)),
             sorted({*labels, *predicted}),
@@ -81,7 +82,7 @@ class Result:
 
     def hierarchical(self, hierarchy: Stored) -> dict[str, float]:
         """The mean tree distance to the true class, over all images and over the mistakes."""
-        labels, predicted, credit = self._test()
+        labels, predicted, credit = self.outcomes()
         wrong = (credit < 1) & (labels != predicted)
         ancestors = hierarchy.read("values").arrays["values"]
         distances = tree_distances(ancestors, labels[wrong], predicted[wrong]).astype(float)

@@ -19,6 +19,7 @@ from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
 from fvpipe.methods.calibration import held_out_scores
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.together import Together
 from fvpipe.model.model import Model
 from fvpipe.selection.choice import Choice
@@ -77,8 +78,11 @@ def _measures(
 ) -> Record:
     """What only the fitted model can tell."""
     phi, (part, *others) = model.embedding.transform(model.descriptions), choice.parts
-    distinct = {row.tobytes() for row in phi[split.candidates]}
-    if (n_twins := len(split.candidates) - len(distinct)) and selection.run.learner.zero_shot:
+    told = split.candidates  # apart by their embeddings alone
+    told = np.setdiff1d(told, y[split.train]) if isinstance(model.method, Prototypes) else told
+    if (
+        n_twins := len(told) - len({row.tobytes() for row in phi[told]})
+    ) and selection.run.learner.zero_shot:
         notify(f"{n_twins} class(es) have another's embedding; they tie, and share the credit.")
     facts = {"twin_classes": n_twins}
     measurable = selection.run.protocol.name == "zero-shot" and len(split.candidates) > 1

@@ -128,7 +128,7 @@ def test_a_closed_stdout_does_not_cost_the_output(given):
 
 def test_every_path_option_says_whether_it_is_read_or_written():
     """A new option must be an OutputPath, EXISTING or IMAGES, or the rule would not cover it."""
-    never_replace = {"init out", "fetch to"}
+    never_replace = {"init out", "fetch to", "predict sort_into"}
     for command in main.commands.values():
         for option in command.params:
             kind, name = option.type, f"{command.name} {option.name}"

@@ -1,0 +1,156 @@
+"""Adding classes and photographs to a model. Nothing that it has learned is encoded again."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Matrix
+from fvpipe.cache.contents import content_digest
+from fvpipe.datasets.names import NameIndex
+from fvpipe.embeddings.base import Descriptions
+from fvpipe.errors import FvpipeError, listing, unreadable_images
+from fvpipe.files.images import find_images
+from fvpipe.methods.wrapper import Wrapper
+from fvpipe.model.encoding import Errors, encode_blocks
+from fvpipe.model.examples import Examples
+from fvpipe.parts import with_state
+
+log = logging.getLogger(__name__)
+COUNTS = ("n_images", "n_images_in_all")  # among its facts
+Model = Any  # model.py calls this module
+
+
+def _reads(model: Model) -> set[str]:
+    """What a new class must bring. It is empty if the embedding cannot place one."""
+    sources = model.embedding.sources
+    able = all(source.extends and source.describes_classes for source in sources)
+    return {source.reads for source in sources} if able else set()
+
+
+def _chosen(model: Model) -> str:
+    return f"This one chose: {model.facts.get('run', {}).get('chosen', 'another')}."
+
+
+def _with_rows(model: Model, new: Descriptions, embedded: Matrix) -> Model:
+    old = model.descriptions
+    both: list[Any] = [old.attributes, new.attributes]
+    attributes = None if any(each is None for each in both) else np.vstack(both)
+    return with_state(
+        model,
+        method=model.method.with_classes(embedded),
+        descriptions=replace(old, names=old.names + new.names, attributes=attributes),
+        seen_=np.append(model.seen_, np.zeros(len(new.names), bool)),
+    )
+
+
+def with_descriptions(model: Model, new: Descriptions) -> Model:
+    embedding = model.embedding
+    embedding = embedding if model.pretrained is None else embedding.located(model.pretrained)
+    return _with_rows(model, new, embedding.transform(new))
+
+
+def with_table(model: Model, table: Path) -> Model:
+    from fvpipe.datasets.class_tables import read_new_classes
+
+    if not (reads := _reads(model)):
+        raise FvpipeError(
+            f"New classes need a model embedded by attributes, text or names alone. "
+            f"{_chosen(model)} Train with --attributes or --embedding attributes, or describe the "
+            "new classes in the manifest's own files."
+        )
+    columns = model.descriptions.attribute_names if "attributes" in reads else ()
+    names, values, texts = read_new_classes(table, model.classes, columns, "texts" in reads)
+    return with_descriptions(model, Descriptions(names, values, columns, tuple(texts or ())))
+
+
+def with_names(model: Model, names: Sequence[str]) -> Model:
+    if _reads(model) != {"names"}:
+        raise FvpipeError(
+            f"A name alone is enough only for a model that was trained with --names alone beside "
+            f"its photographs. {_chosen(model)} Give the class --examples or --classes."
+        )
+    index = NameIndex(model.classes)
+    new = tuple(name for name in dict.fromkeys(names) if index.find(name, "--names") is None)
+    return with_descriptions(model, Descriptions(new)) if new else model
+
+
+def _innermost(method: Any) -> Any:
+    return _innermost(method.method) if isinstance(method, Wrapper) else method
+
+
+def _with_undescribed(model: Model, names: tuple[str, ...]) -> Model:
+    """Classes that bring only photographs count as average in everything else."""
+    if _reads(model) == {"names"}:
+        return with_descriptions(model, Descriptions(names))
+
+    def average(rows: Matrix) -> Matrix:
+        return np.tile(rows.mean(axis=0), (len(names), 1))
+
+    attributes = model.descriptions.attributes
+    new = Descriptions(names, None if attributes is None else average(attributes))
+    return _with_rows(model, new, average(_innermost(model.method).class_embeddings_))
+
+
+def _taught(method: Any, X: Matrix, y: Indices) -> Any:
+    if isinstance(method, Wrapper):
+        return with_state(method, method=_taught(method.method, X, y))
+    return with_state(method).partial_fit(X, y)
+
+
+def _labelled_files(folder: Path) -> dict[str, str]:
+    """Each photograph's class: its folder inside `folder` or, if there are none, `folder`."""
+    from fvpipe.datasets.folders import list_class_folders
+
+    if (paths := find_images(folder)) and not any("/" in path for path in paths):
+        return {str(folder / path): Path(os.path.abspath(folder)).name for path in paths}  # noqa: PTH100
+    found = list_class_folders(folder)
+    rows = range(len(found.paths)) if found.held_out is None else np.flatnonzero(~found.held_out)
+    return {str(folder / found.paths[row]): found.classes[found.labels[row]] for row in rows}
+
+
+def _new_digests(model: Model, files: Sequence[str]) -> dict[str, str]:
+    """Of the files whose content the model lacks, so that adding a folder twice changes nothing."""
+    known, digests = set(model.examples.digests if model.examples else ()), dict[str, str]()
+    for file in files:
+        if (digest := content_digest(file)) not in known:
+            known.add(digests.setdefault(file, digest))
+    if old := [file for file in files if file not in digests]:
+        log.info("The model already has %d of these photographs: %s.", len(old), listing(old, 3))
+    return digests
+
+
+def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadable: bool) -> Model:
+    if not hasattr(_innermost(model.method), "partial_fit"):
+        raise FvpipeError(
+            f"Only --method prototypes can take in photographs after training. {_chosen(model)} "
+            "Train again, as in: fvpipe train FOLDER --out MODEL.h5"
+        )
+    named, errors = _labelled_files(folder), Errors()
+    digests = _new_digests(model, list(named))
+    blocks = list(encode_blocks(model.usable_encoder(), list(digests), errors, n_jobs))
+    if errors and not skip_unreadable:
+        raise unreadable_images(list(errors.values()))
+    for error in errors.values():
+        log.warning("Skipped %s.", error)
+    if not (files := [file for row, file in enumerate(digests) if row not in errors]):
+        return model
+    index, names = NameIndex(model.classes), dict.fromkeys(named[file] for file in files)
+    rows = {name: index.find(name, str(folder)) for name in names}
+    if new := tuple(name for name in names if rows[name] is None):
+        rows |= {name: row for row, name in enumerate(new, len(model.classes))}
+        model = _with_undescribed(model, new)
+    y = np.array([rows[named[file]] for file in files])
+    examples = Examples.of(y, files, [digests[file] for file in files], blocks)
+    log.info("Added %d photograph(s) of %s.", len(files), listing(names, 5))
+    return with_state(
+        model,
+        method=_taught(model.method, np.vstack(blocks), y),
+        seen_=model.seen_ | np.isin(np.arange(len(model.classes)), y),
+        examples=model.examples.joined(examples) if model.examples else examples,
+        facts=model.facts | {k: model.facts[k] + len(files) for k in COUNTS if k in model.facts},
+    )

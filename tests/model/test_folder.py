@@ -1,0 +1,113 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from fvpipe import load_model
+from fvpipe.datasets.dataset import Labelling
+from fvpipe.evaluation.metrics import class_accuracy_interval
+from fvpipe.evaluation.protocols.cross_validated import CrossValidated
+
+CLASSES = ["ant", "bee", "cat", "dog", "eel", "fox"]
+
+
+def test_the_estimate_foretells_new_photographs_and_the_model_learns_from_all(home):
+    home.photographs("photos", CLASSES, 20, noise=400)
+    home.photographs("new", CLASSES, 50, noise=400, seed=1)
+    record = home.train()
+    low, high = record["interval"]
+    assert low < 100 * home.accuracy("new") < high < 99
+    assert record["chance"] == pytest.approx(100 / 6) and record["n_test"] == 120
+    assert "fitted on 120 images" in repr(load_model("model.h5"))
+    assert not Path("work/datasets.json").exists()
+
+
+@pytest.mark.parametrize("options", ["", "--set shrinkage=0.01,0.1,1,10", "--method ovr"])
+def test_classes_that_look_alike_are_estimated_at_chance_whatever_is_tuned(home, options):
+    home.photographs("photos", CLASSES, 12, noise=1e5)
+    record = home.train(*options.split())
+    assert record["interval"][0] < record["chance"] and record["validation"] is None
+
+
+def test_the_summary_names_the_weakest_class_first(home, cli):
+    home.photographs("photos", CLASSES, 10)
+    home.photographs("photos", ["eel"], 10, noise=1e5)
+    result = cli("train", "photos", "--features", "pixels", "--out", "model.h5")
+    assert "weakest: eel (" in result.stdout and "(chance 16.7%)" in result.stdout
+    assert "fitted on 60 photographs" in result.stderr and "tie" not in result.stderr
+
+
+def test_the_interval_is_wilsons_and_a_small_class_widens_it():
+    credit = (np.arange(100) % 5 > 0).astype(float)
+    expected = binomtest(80, 100).proportion_ci(method="wilson")
+    even = class_accuracy_interval(credit, np.arange(100) // 50)
+    assert even == pytest.approx([100 * expected.low, 100 * expected.high], abs=0.01)
+    assert class_accuracy_interval(credit, np.arange(100) // 95)[0] < even[0] - 5
+
+
+def test_no_image_that_a_vocabulary_saw_is_tested():
+    labelling = Labelling(np.arange(40) % 4, np.zeros(4, bool), np.arange(40) >= 20)
+    folds = CrossValidated(has_vocabulary=True).splits(labelling)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(20, 40))
+    assert not any(np.isin(fold.test, fold.train).any() for fold in folds)
+
+
+def test_a_class_of_one_photograph_is_learned_but_not_tested(home):
+    home.photographs("photos", ["ant"], 12)
+    home.photographs("photos", ["bee"], 1)
+    home.photographs("new", ["ant", "bee"], 10, seed=1)
+    assert home.train()["untested"] == ["bee"]
+    assert home.accuracy("new") > 0.8
+
+
+def test_two_photographs_make_a_model_that_claims_nothing(home):
+    home.photographs("photos", ["ant", "bee"], 1)
+    assert home.train()["accuracy"] is None
+    (found,) = home.predict("photos/bee")
+    assert found["answer"] == "bee" and found["probabilities"] is None
+
+
+def test_a_test_folder_gives_the_figure_and_is_never_learned_from(home):
+    home.photographs("photos/train", CLASSES, 8, noise=350)
+    home.photographs("photos/test", CLASSES, 5, noise=350, seed=1)
+    record = home.train()
+    assert record["accuracy"] == pytest.approx(100 * home.accuracy("photos/test"))
+    assert all("train" in path for path in load_model("model.h5").examples.paths)
+
+
+def test_copies_count_once_and_a_damaged_file_is_named(home, cli):
+    home.photographs("photos", CLASSES, 4)
+    home.copy("photos/ant/0.png", "photos/ant/copy.png")
+    Path("photos/bee/cut.png").write_bytes(b"\x89PNG")
+    assert "cut.png" in cli("train", "photos", "--features", "pixels", fails=True).stderr
+    record = home.train("--skip-unreadable")
+    assert (record["n_train"], record["n_test"], record["skipped"]) == (24, 24, ["bee/cut.png"])
+
+
+def test_without_the_deep_extra_it_takes_fv_plus_and_says_what_is_missed(home, cli, monkeypatch):
+    home.photographs("photos", ["ant", "bee"], 2)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    result = cli("status", "train", "photos")
+    assert "fv-plus" in result.stdout and 'pip install ".[deep]"' in result.stderr
+
+
+def test_inits_blank_sheet_gives_the_folders_own_model(home, cli):
+    home.photographs("photos", CLASSES, 6, noise=350)
+    expected = home.train()
+    cli("init", "photos", "--out", ".")
+    words = ("--dataset", "photos.toml", "--features", "pixels", "--out", "other.h5", "--json")
+    assert json.loads(cli("train", *words).stdout)["interval"] == expected["interval"]
+    assert home.predict("photos/ant", model="other.h5") == home.predict("photos/ant")
+
+
+def test_a_run_never_prints_the_score_that_won_its_search(pets):
+    record, printed = pets.train(), pets.run("train").stdout
+    assert "% mean per class" in printed and f"{record['validation']:.1f}% on" not in printed
+
+
+def test_a_model_of_the_full_protocol_says_that_it_used_half(pets):
+    words = ("--protocol", "full", "--method", "ridge", "--out", pets.folder / "m.h5")
+    assert "on 75 photographs. The other 75 were" in pets.run("train", *words).stderr

@@ -1,0 +1,73 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fvpipe import load_model
+
+CLASSES = ["ant", "bee", "cat", "dog", "eel", "fox"]
+
+
+@pytest.fixture
+def home(home):
+    home.photographs("photos", CLASSES, 12)
+    home.train()
+    home.photographs("old", CLASSES, 5, seed=1)
+    home.photographs("more", ["seal"], 3)
+    home.photographs("new", ["seal"], 20, seed=1)
+    return home
+
+
+def test_three_examples_add_a_class_without_the_old_photographs(home, cli):
+    shutil.rmtree("photos")
+    shutil.rmtree("work")
+    assert "75 photo" in cli("predict", "model.h5", "--examples", "more", "--save", "2.h5").stderr
+    assert home.accuracy("new", model="2.h5") > 0.9 < home.accuracy("old", model="2.h5")
+    assert home.predict("new", model="2.h5") == home.predict("new", "--examples", "more/seal")
+    examples = load_model("2.h5").examples
+    assert examples.file(74) == Path("more/seal/2.png").resolve() and examples.labels[74] == 6
+
+
+def test_photographs_join_a_class_of_the_same_name_and_count_once(home):
+    home.photographs("extra", ["ant"], 4, seed=2)
+    Path("extra/ant").rename("extra/Ant")
+    model = load_model("model.h5")
+    before, once = model.predict_proba("old"), model.with_examples("extra")
+    assert once.classes == model.classes and len(once.examples) == 76
+    assert (model.predict_proba("old") == before).all()
+    assert (once.predict_proba("old") != before).any()
+    twice = once.with_examples("extra").with_examples("photos")
+    assert (twice.predict_proba("old") == once.predict_proba("old")).all()
+
+
+def test_a_damaged_example_stops_the_save_unless_skipped(home, cli):
+    Path("more/seal/cut.png").write_bytes(b"\x89PNG")
+    words = ("predict", "model.h5", "--examples", "more", "--save", "2.h5")
+    assert "cut.png" in cli(*words, fails=True).stderr and not Path("2.h5").exists()
+    assert "Added 3" in cli(*words, "--skip-unreadable").stderr
+
+
+def test_what_a_model_cannot_take_is_refused_with_a_remedy(home, cli):
+    def error(*options):
+        return cli("predict", "model.h5", "new", *options, fails=True).stderr
+
+    Path("new.csv").write_text("class,size\nseal,3\n")
+    assert "--attributes" in error("--classes", "new.csv")
+    assert "--examples" in error("--names", "seal")
+    assert "which this run reads" in error("--examples", "more", "--save", "model.h5")
+    home.train("--method", "ovr")
+    assert "Only --method prototypes" in error("--examples", "more")
+
+
+def test_a_new_class_may_bring_a_description_examples_or_both(home):
+    rng = np.random.default_rng(0)
+    rows = [",".join([name, *map(str, rng.integers(9, size=3))]) for name in [*CLASSES, "seal"]]
+    Path("old.csv").write_text("\n".join(["class,a,b,c", *rows[:-1]]))
+    Path("new.csv").write_text(f"class,a,b,c\n{rows[-1]}")
+    home.train("--attributes", "old.csv")
+    assert home.predict("new", "--classes", "new.csv", "--among", "unseen")[0]["classes"] == [
+        "seal"
+    ]
+    assert home.accuracy("new", "--examples", "more") > 0.9
+    assert home.accuracy("new", "--examples", "more", "--classes", "new.csv") > 0.9
