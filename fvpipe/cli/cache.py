@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fvpipe.cache.step import Step
     from fvpipe.cache.workspace import Workspace
 
-STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report")
+STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report", "compare")
 
 
 def _print_files(verb: str, files: dict[str, list[Path]]) -> None:

@@ -55,7 +55,7 @@ def _matlab_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _numpy_errors(path: Path) -> Iterator[None]:
+def numpy_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -176,14 +176,14 @@ def _open(path: Path) -> Iterator[VectorFile]:
             shapes = {name: shape for name, shape, _ in whosmat(str(path), appendmat=False)}
         yield VectorFile(path, shapes, lambda name: read_mat(path, name)[name])
     elif suffix in (".npy", ".npz"):
-        with _numpy_errors(path):
+        with numpy_errors(path):
             stored = np.load(path, mmap_mode="r", allow_pickle=False)
             is_one = isinstance(stored, np.ndarray)
             arrays = {"features": stored} if is_one else stored
             shapes = {name: stored.shape if is_one else _npz_shape(stored, name) for name in arrays}
 
         def read(name: str) -> Any:
-            with _numpy_errors(path):
+            with numpy_errors(path):
                 return arrays[name]
 
         yield VectorFile(path, shapes, read)

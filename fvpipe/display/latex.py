@@ -12,7 +12,8 @@ from fvpipe.errors import printable
 SPECIAL = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "±": r"$\pm$", "Φ": r"$\Phi$", "†": r"\dag{}", "\n": " ",
+    "*": "{*}", "±": r"$\pm$", "Φ": r"$\Phi$", "†": r"\dag{}", "‡": r"\ddag{}",
+    "\n": " ",
 }  # fmt: skip
 # What pdflatex can set with no package, once accents are taken off their letters.
 PLAIN = re.compile(
@@ -50,7 +51,7 @@ def _lines(item: str | Entry, width: int | None) -> list[str]:
         return textwrap.wrap(item, width or 60) or [""]
     mean, spread, published = item.parts
     ours = mean + spread.replace(" ", "")
-    return list(filter(None, [ours, published])) if width else [f"{ours} {published}".strip()]
+    return [ours, published][: 1 + bool(published)] if width else [f"{ours} {published}".strip()]
 
 
 def _stack(lines: Sequence[str], align: str, position: str = "t") -> str:

@@ -81,9 +81,9 @@ def _layout(table: TextTable, style: str, escape: Callable[[str], str], bold: st
     return tabulate(rows, list(map(escape, table.headers)), style, disable_numparse=True)
 
 
-def as_text(table: TextTable) -> str:
-    """For a terminal: no caption, and no bold."""
-    return "\n".join([table.heading, _layout(table, "simple", printable, ""), *table.notes])
+def as_text(table: TextTable, bold: str = "") -> str:
+    """For a terminal, without the caption. `bold` stands on both sides of the best."""
+    return "\n".join([table.heading, _layout(table, "simple", printable, bold), *table.notes])
 
 
 def markdown_text(text: str) -> str:

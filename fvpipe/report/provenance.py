@@ -16,17 +16,21 @@ from fvpipe.settings import from_table
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "pillow", "h5py")
 
 
-def provenance(results: Results) -> dict[str, Any]:
+def versions() -> dict[str, str]:
     import cv2
 
-    versions = {
+    own = {
         "fvpipe": __version__,
         "Python": platform.python_version(),
         "OpenCV": cv2.__version__,
     }
+    return own | {name: version(name) for name in LIBRARIES}
+
+
+def provenance(results: Results) -> dict[str, Any]:
     return {
         "date": date.today().isoformat(),
-        "versions": versions | {name: version(name) for name in LIBRARIES},
+        "versions": versions(),
         "datasets": [asdict(dataset) for dataset in results.datasets],
         "seconds": sum(run["seconds"] for run in results.runs),
         "runs": results.runs,
