@@ -11,6 +11,9 @@ import click
 from fvpipe.cli.command import check_outputs
 
 log = logging.getLogger(__name__)
+WITHOUT_IMAGES = (
+    "names", "out", "features", "encoder_file", "pretrained", "as_json", "work", "jobs", "force"
+)  # fmt: skip
 
 
 class Names(click.ParamType):
@@ -47,13 +50,9 @@ def train_on_names(
     from fvpipe.selection.names import model_of_names
 
     ctx, features = click.get_current_context(), features or NAMES_FEATURES
-    usable = ("names", "out", "features", "encoder_file", "pretrained", "as_json", "work", "jobs")
     for option in ctx.command.params:
         source = ctx.get_parameter_source(option.name or "")
-        if source is click.core.ParameterSource.COMMANDLINE and option.name not in (
-            *usable,
-            "force",
-        ):
+        if source is click.core.ParameterSource.COMMANDLINE and option.name not in WITHOUT_IMAGES:
             raise click.UsageError(f"{option.opts[0]} needs a FOLDER beside --names.")
     if not out:
         raise click.UsageError("Names alone have nothing to measure or to cache: give train --out.")

@@ -87,8 +87,12 @@ class Model(Storable):
             )
         return self.encoder if self.pretrained is None else self.encoder.located(self.pretrained)
 
+    def with_descriptions(self, new: Descriptions) -> Self:
+        """A model that also knows these classes. Nothing is retrained."""
+        return growth.with_descriptions(self, new)
+
     def with_classes(self, table: str | os.PathLike[str]) -> Self:
-        """A model that also knows the table's classes. Nothing is retrained."""
+        """A model that also knows the table's classes."""
         return growth.with_table(self, Path(table))
 
     def with_names(self, names: Sequence[str]) -> Self:

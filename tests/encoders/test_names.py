@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from fvpipe import load_model
 from fvpipe.embeddings.base import Descriptions
@@ -41,3 +42,26 @@ def test_names_join_attributes_and_reach_a_saved_model_as_they_are(tiny, pets):
         method = method.method
     expected = name_vectors(NAMES, Pretrained(str(folder)))
     np.testing.assert_allclose(method.name_vectors()[-3:], expected, atol=1e-5)
+
+
+def test_a_model_of_names_alone_grows_by_a_name_and_never_declines(tiny, pets, cli, pictures):
+    folder, out, listed = tiny("clip"), pets.folder / "m.h5", pets.folder / "names.txt"
+    listed.write_text("red fox\n\nwolf\n")
+    words = ("train", "--names", listed, "--features", f"deep:{folder}", "--out")
+    assert "which this run reads" in cli(*words, listed, "--force", fails=True).stderr
+    assert "needs a FOLDER" in cli(*words, out, "--method", "ale", fails=True).stderr
+    cli(*words, out)
+    model = load_model(out, pretrained=[folder]).with_names(["Wolf", "fox"])
+    cosines = (
+        model.usable_encoder().transform(pictures) @ name_vectors(NAMES, Pretrained(str(folder))).T
+    )
+    assert model.classes == NAMES and all(each.answer for each in model.predict(pictures))
+    np.testing.assert_allclose(model.predict_proba(pictures), softmax(100 * cosines, 1), atol=1e-3)
+
+
+def test_names_beside_a_folder_add_classes_without_photographs(tiny, pets, cli):
+    folder, out = tiny("clip"), pets.folder / "m.h5"
+    options = ("--features", f"deep:{folder}", "--work", pets.work, "--out", out)
+    cli("train", pets.folder / "images", "--names", "wolf,C00003", *options)
+    model = load_model(out, pretrained=[folder]).with_names(["fox"])
+    assert model.classes[15:] == ("wolf", "fox") and model.seen_.sum() == 15
