@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,8 @@ def _line(found: Prediction) -> str:
 @click.option("--save", type=options.OUTPUT, help="Write the model, with what was added to it.")
 @click.option("--csv", type=options.OUTPUT, help="Write the answers for a spreadsheet.")
 @click.option("--sort-into", type=options.FOLDER, help="Copy each image to its answer's folder.")
+@click.option("--why", metavar="CLASS", help="Say what speaks for and against this class.")
+@click.option("--page", type=options.OUTPUT, help="Write the answers as an HTML page.")
 def predict(
     images: tuple[Path, ...],
     as_json: bool,
@@ -55,25 +58,31 @@ def predict(
     save: Path | None,
     csv: Path | None,
     sort_into: Path | None,
+    why: str | None,
+    page: Path | None,
     **opening: Any,
 ) -> None:
     """Rank classes for IMAGES: files, folders, or one file of vectors."""
+    from fvpipe.model.explain import Advocate
     from fvpipe.model.together import classifying_together
     from fvpipe.stages.collection import Collection
 
-    if not images and (csv or sort_into or together or not save):
+    if not images and (csv or sort_into or together or why or page or not save):
         raise click.UsageError("Give the IMAGES to classify: files, folders or a file of vectors.")
     model = open_model(**opening)
     model = model if decline is None else model.declining(decline)
     model.candidates(among)  # refuses an empty group before any work
     collection = Collection(model, images, opening["jobs"], sort_into)
+    ranker, blocks = classifying_together(model, collection) if together else (model, collection)
+    advocate = None if why is None else Advocate(ranker, why, among)
+    heard, cases = (advocate.hearing(blocks), advocate.cases) if advocate else (blocks, [])
     if save:
         save_model(model, save)
-    ranker, blocks = classifying_together(model, collection) if together else (model, collection)
-    found = [p for block in blocks for p in ranker.predict_vectors(block, top=top, among=among)]
+    found = [p for block in heard for p in ranker.predict_vectors(block, top=top, among=among)]
     found = [replace(p, image=name) for name, p in zip(collection.names, found, strict=True)]
-    for each in found:
-        click.echo(json.dumps({"image": None} | vars(each)) if as_json else _line(each))
+    for each, case in zip_longest(found, cases):
+        record = {"image": None} | vars(each) | ({"why": case.record()} if case else {})
+        click.echo(json.dumps(record) if as_json else _line(each) + (case.text() if case else ""))
     if csv:
         from fvpipe.files.atomic import write_text
         from fvpipe.files.sheets import to_csv
@@ -84,4 +93,8 @@ def predict(
         from fvpipe.model.sorting import copy_by_answer
 
         copy_by_answer(sort_into, found, model.classes)
+    if page:
+        from fvpipe.report.predictions import write_predictions
+
+        write_predictions(page, model, found, cases, among, len(collection.errors), opening["jobs"])
     report_unreadable(collection, opening["skip_unreadable"])

@@ -159,8 +159,10 @@ def count_pixels(path: str) -> int:
     return 0
 
 
-def _read(file: ImageFile) -> Image.Image:
+def _read(file: ImageFile, least_side: int = 0) -> Image.Image:
     with _opened(file.path) as opened:
+        if least_side and file.box is None:
+            opened.draft("RGB", (least_side, least_side))
         image = as_seen(opened)
     if file.box is None:
         return image
@@ -175,6 +177,13 @@ def _read(file: ImageFile) -> Image.Image:
 
 def read_image(file: ImageFile) -> Picture:
     return to_pixels(_read(file))
+
+
+def read_thumbnail(file: ImageFile, side: int) -> Image.Image:
+    """At most `side` pixels each way. A large JPEG is never decoded at its full size."""
+    image = _read(file, side)
+    image.thumbnail((side, side))
+    return image
 
 
 def _from_array(values: Any) -> Image.Image:
