@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from fvpipe import __version__
-from fvpipe.cli import cache, compare, data, embed, features, predict, report, search, train
+from fvpipe.cli import cache, compare, data, embed, features, predict, report, review, search, train
 from fvpipe.cli.command import Command
 from fvpipe.cli.terminal import Notices
 from fvpipe.errors import KEPT, FvpipeError, printable
@@ -61,7 +61,7 @@ def main() -> None:
 
 for command in (
     data.fetch, data.init, features.extract, features.fit, features.encode, embed.embed,
-    train.train, report.report, compare.compare, predict.predict, search.search, cache.status,
-    cache.clean,
+    train.train, report.report, compare.compare, predict.predict, search.search, review.review,
+    cache.status, cache.clean,
 ):  # fmt: skip
     main.add_command(command)

@@ -1,0 +1,1 @@
+"""Looking through a labelled folder for wrong labels, duplicates, outliers and confused pairs."""
