@@ -32,7 +32,8 @@ from fvpipe.model.encoding import Errors, as_images, encode_blocks, map_images
 from fvpipe.parts import with_state
 from fvpipe.selection.calibration import calibrated
 from fvpipe.selection.capacity import capacity
-from fvpipe.selection.run import Run, declare_run
+from fvpipe.selection.options import declare_run
+from fvpipe.selection.run import Run
 from fvpipe.selection.selection import Selection
 from fvpipe.solvers.dual import GramRows
 from fvpipe.solvers.primal import Rows

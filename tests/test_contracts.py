@@ -21,7 +21,7 @@ from fvpipe.methods.eszsl import Eszsl
 from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.methods.ridge import Ridge
 from fvpipe.methods.search import Search
-from fvpipe.selection.run import declare_run
+from fvpipe.selection.options import declare_run
 from fvpipe.settings import shipped
 from fvpipe.solvers.dual import GramRows
 from fvpipe.stages.embed import EmbedStage

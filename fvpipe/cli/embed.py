@@ -37,7 +37,7 @@ def embed(session: Session, out: Path | None, **given: Any) -> None:
     """Side information to class embeddings."""
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
-    from fvpipe.selection.run import declare_run
+    from fvpipe.selection.options import declare_run
     from fvpipe.stages.embed import EmbedStage, embedding_table
 
     side_files = {key: path for key in SIDE_FILES if (path := given.pop(key))}

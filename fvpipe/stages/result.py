@@ -51,6 +51,7 @@ class Result:
                 else "anew in each fold",
                 "fingerprint": self.stages.fingerprint,
                 "skipped": list(dataset.skipped),
+                "copies": self.stages.twins,
             }
         )
 

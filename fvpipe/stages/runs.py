@@ -9,7 +9,8 @@ from fvpipe.evaluation.protocols.zero_shot import ZeroShot
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.selection.capacity import PASSES_OF_MANY, PASSES_OF_ONE_RUN, capacity
 from fvpipe.selection.choice import secondary
-from fvpipe.selection.run import Run, declare_run
+from fvpipe.selection.options import declare_run
+from fvpipe.selection.run import Run
 from fvpipe.stages.embed import EmbedStage, width
 from fvpipe.stages.result import Result
 from fvpipe.stages.stages import Stages
@@ -35,39 +36,26 @@ class TrainStage:
         return run
 
     def n_attributes(self) -> int:
-        return width(
-            self.embed.steps("attributes", self.declare(method="ale", embedding="attributes"))
-        )
+        run = self.declare(method="ale", embedding="attributes")
+        return width(self.embed.steps("attributes", run))
 
     def _step(self, run: Run, function: Any, sizes: dict[str, Any], **arguments: Any) -> Step:
         call = bind(function, settings=run, labelling=self.dataset.labelling, **arguments)
-        return Step(
-            self.stages.workspace.cache, "train", f"{self.dataset.name} {run}", call, **sizes
-        )
-
-    def _combined(self, run: Run, steps: list[Step], average: bool) -> Step:
-        sizes = {"disk": steps[0].disk, "memory": 8 * steps[0].disk}
-        return self._step(run, combine, sizes, parts=steps, average=average)
+        label = f"{self.dataset.name} {run}"
+        return Step(self.stages.workspace.cache, "train", label, call, **sizes)
 
     def _warm_start(self, run: Run) -> tuple[Run, Result]:
         """`run` with an embedding of W's size, and the ALE that W starts from."""
-        protocol = run.protocol
-        if protocol.name == "few-shot":
-            protocol = ZeroShot(run.seed)
-        ale = replace(
-            self.declare(method="ale", features=run.features, seed=run.seed), protocol=protocol
-        )
-        if run.describes_classes:
-            same = {
-                name: getattr(run, name) for name in ("sources", "transforms", "dims", "fusion")
-            }
-            return run, self.plan(replace(ale, **same))
-        return replace(run, dims=(self.n_attributes(),)), self.plan(ale)  # WSABIE's random codes
+        ale = self.declare(method="ale", features=run.features, seed=run.seed)
+        few_shot = run.protocol.name == "few-shot"
+        ale = replace(ale, protocol=ZeroShot(run.seed) if few_shot else run.protocol)
+        if not run.describes_classes:  # WSABIE's random codes
+            return replace(run, dims=(self.n_attributes(),)), self.plan(ale)
+        same = {name: getattr(run, name) for name in ("sources", "transforms", "dims", "fusion")}
+        return run, self.plan(replace(ale, **same))
 
     def _train(self, run: Run, features: Any, **earlier: Any) -> Step:
-        warm = None
-        if run.warm_start:
-            run, warm = self._warm_start(run)
+        run, warm = self._warm_start(run) if run.warm_start else (run, None)
         embeddings = self.embed.sources(run, run.sources, features)
         run = replace(run, sources=tuple(embeddings))
         spec, n_classes = run.transforms[0], len(self.dataset.classes)
@@ -77,51 +65,34 @@ class TrainStage:
                 raise MissingInput(f"The attributes give at most {most} dimensions.")
         if warm:
             embeddings |= self.embed.sources(warm.run, warm.run.sources, features)
-        shapes = (
-            (len(self.dataset.paths), features.size),
-            (n_classes, sum(map(width, embeddings.values()))),
-        )
-        room = capacity(run, *shapes, self.stages.workspace.memory, self._passes)
+        x_shape = len(self.dataset.paths), features.size
+        phi_shape = n_classes, sum(map(width, embeddings.values()))
+        room = capacity(run, x_shape, phi_shape, self.stages.workspace.memory, self._passes)
         sizes = {"disk": room.disk, "memory": room.private, "shared_memory": room.shared}
-        vectors = features.stored(room.uses_gram)
-        return self._step(
-            run,
-            train,
-            sizes,
-            vectors=vectors,
-            store="gram" if room.uses_gram else "weights",
-            embeddings=embeddings,
-            warm=warm and warm.step,
-            **earlier,
-        )
+        vectors, store = features.stored(room.uses_gram), "gram" if room.uses_gram else "weights"
+        inputs = {"vectors": vectors, "store": store, "embeddings": embeddings}
+        return self._step(run, train, sizes, **inputs, warm=warm and warm.step, **earlier)
 
-    def plan(self, run: Run) -> Result:
-        features = self.stages.features(run.features, encoder=self.encoder)
+    def _trainings(self, run: Run, features: Any) -> list[Step]:
+        """One, or one for each embedding of a late fusion, or for each split's own vocabulary."""
         if run.fusion == "late":
-            transforms = (run.transforms[0], secondary(run.transforms[0]))
-            parts = [
-                self.plan(
-                    replace(run, sources=(name,), transforms=(transform,), fusion="early")
-                ).step
-                for name, transform in zip(run.sources, transforms, strict=True)
-            ]
-            return Result(
-                self.stages, run, features, self._combined(run, parts, average=True), parts
-            )
+            pairs = zip(run.sources, (run.transforms[0], secondary(run.transforms[0])), strict=True)
+            alone = (replace(run, sources=(s,), transforms=(t,), fusion="early") for s, t in pairs)
+            return [self.plan(each).step for each in alone]
         tuned, splits = None, []
         if run.settings_seed is not None:
             tuned = self.plan(replace(run.with_seed(run.settings_seed), settings_seed=None)).step
-        if run.protocol.name in ("few-shot", "generalized", "pairs"):
-            splits = run.protocol.splits(
-                self.dataset.labelling
-            )  # refuses what the images cannot give
+        if run.protocol.name in ("few-shot", "generalized", "pairs"):  # refuse now, before any work
+            splits = run.protocol.splits(self.dataset.labelling)
         if len(splits) > 1 and features.vocabulary:  # no vocabulary may see its split's test images
             each = (self.stages.features(run.features, training=split.train) for split in splits)
-            parts = [
-                self._train(run, own, tuned=tuned, only=index) for index, own in enumerate(each)
-            ]
-            return Result(
-                self.stages, run, features, self._combined(run, parts, average=False), parts
-            )
-        step = self._train(run, features, tuned=tuned)
-        return Result(self.stages, run, features, step, [step])
+            return [self._train(run, own, tuned=tuned, only=i) for i, own in enumerate(each)]
+        return [self._train(run, features, tuned=tuned)]
+
+    def plan(self, run: Run) -> Result:
+        features = self.stages.features(run.features, encoder=self.encoder)
+        step, *others = parts = self._trainings(run, features)
+        if others:
+            sizes = {"disk": step.disk, "memory": 8 * step.disk}
+            step = self._step(run, combine, sizes, parts=parts, average=run.fusion == "late")
+        return Result(self.stages, run, features, step, parts)

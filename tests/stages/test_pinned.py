@@ -12,7 +12,7 @@ import pytest
 
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.methods.stochastic import Stochastic
-from fvpipe.selection.run import declare_run
+from fvpipe.selection.options import declare_run
 
 PINNED = list(csv.DictReader(Path(__file__).with_name("pinned.csv").read_text().splitlines()))
 MANIFEST = """
