@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _SHARED = (
     "embedding fusion encoding sqrt centre sample svd whiten l2 dims compatibility objective "
-    "margin fraction settings_seed grid"
+    "margin fraction equal_sizes settings_seed grid"
 )
 SHARED = {each.name: each for each in train.params if each.name in _SHARED.split()}
 PLOTS = ("sweep", "shots", "epochs", "seen-unseen")
@@ -41,7 +41,7 @@ def _counts(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ..
 
 
 def _request(session: Session, methods: Any, sweeps: Any, given: dict[str, Any]) -> Request:
-    from fvpipe.compare.planning import Request, tasks_of
+    from fvpipe.compare.planning import OF_PROTOCOL, Request, tasks_of
 
     named = {name: session.own_method(name) for name in dict.fromkeys(methods)}
     features, seeds, grid = (given.pop(name) for name in ("features", "seeds", "grid"))
@@ -56,10 +56,11 @@ def _request(session: Session, methods: Any, sweeps: Any, given: dict[str, Any])
         if name in given or name in grid:
             raise click.UsageError(f"{name} is both swept and fixed. Leave one out.")
         if name in SHARED.keys() - theirs - {"grid"}:
-            option = SHARED[name]
-            swept_options[name] = [option.type(str(each), option) for each in sweeps.pop(name)]
-    if "fraction" in given | swept_options and "full" not in (task.protocol for task in tasks):
-        raise click.UsageError("--fraction belongs to --protocol full.")
+            option, values = SHARED[name], sweeps.pop(name)
+            swept_options[name] = [v if v is None else option.type(str(v), option) for v in values]
+    for name, protocol in OF_PROTOCOL.items():
+        if name in given | swept_options and protocol not in (task.protocol for task in tasks):
+            raise click.UsageError(f"{SHARED[name].opts[0]} belongs to --protocol {protocol}.")
     return Request(named, features, tasks, seeds, given, grid, swept_options, sweeps)
 
 

@@ -1,5 +1,6 @@
 """From what was asked for to the runs behind each row, and the command that repeats each."""
 
+import logging
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
@@ -17,7 +18,9 @@ from fvpipe.settings import shipped
 from fvpipe.stages.result import Result
 from fvpipe.stages.runs import TrainStage
 
+log = logging.getLogger(__name__)
 BASELINES = ("ale", "sje", "eszsl", "dap", "sae", "conse", "prototypes")
+OF_PROTOCOL = {"fraction": "full", "equal_sizes": "transductive"}  # options that only it takes
 TRANSFORM = [each.name for each in fields(TransformSpec)]
 
 
@@ -52,7 +55,7 @@ class Subject:
             flag = name.replace("_", "-")
             for value in given if isinstance(given, list | tuple) else [given]:
                 if isinstance(value, bool):
-                    words.append(f"--{flag}" if value else f"--no-{flag}")
+                    words += [f"--{flag}"] if value else [f"--no-{flag}"] * (name in TRANSFORM)
                 elif value is not None:
                     words += [f"--{flag}", str(value)]
         return shlex.join([*words, "--json"])
@@ -100,13 +103,16 @@ class PlannedRow:
 
 
 def options_for(task: Task, options: dict[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in options.items() if k != "fraction" or task.protocol == "full"}
+    return {k: v for k, v in options.items() if OF_PROTOCOL.get(k, task.protocol) == task.protocol}
 
 
 def _defining_options(method: str) -> list[str]:
     """With another embedding HLE would not be HLE, and DAP needs its attributes to be 0 or 1."""
     entry = shipped("methods").get(method, {})
     fixed = ["embedding", "fusion"] if "embedding" in entry else []
+    if ":" in method or entry.keys() & {"objective", "kind", "automatic"}:
+        fixed += ["compatibility", "objective", "margin"]
+    fixed += entry.keys() & {"compatibility", "margin"}
     return fixed + TRANSFORM * ("encoding" in entry or entry.get("embedding") == "identity")
 
 
@@ -122,6 +128,8 @@ class Planner:
         """What is swept, and all the options. A method is spared what it does not have."""
         request, fixed = self.request, _defining_options(method)
         self._declare(subject, {"method": method}, protocol="full")  # a wrong name is no empty row
+        if ignored := [name for name in request.options | request.swept_options if name in fixed]:
+            log.info("%s keeps its own %s.", method, " and ".join(ignored))
         shared = {name: value for name, value in request.options.items() if name not in fixed}
         for swept in _combinations(request.swept_options, lambda name: name not in fixed):
             options, outside = {"method": method} | shared | swept, request.methods[method]

@@ -9,6 +9,7 @@ from fvpipe.compare.published import Published
 from fvpipe.compare.rows import Cell, Row, by_dataset, value_text
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.display.tables import Entry, TextTable, as_text
+from fvpipe.errors import listing
 from fvpipe.evaluation.significance import LEVEL
 from fvpipe.files.sheets import to_csv
 
@@ -63,7 +64,7 @@ def _notes(rows: Sequence[Row], published: Sequence[Published], names: Sequence[
     for row in rows:
         for name in (name for name in names if row.cells[name].missing):
             reasons[row.cells[name].missing].append(row.label(rows))
-    notes += [f"Empty for {'; '.join(dict.fromkeys(v))}: {k}" for k, v in reasons.items()]
+    notes += [f"Empty for {listing(dict.fromkeys(v), 4)}. {k}" for k, v in reasons.items()]
     return list(dict.fromkeys(notes))
 
 
@@ -88,8 +89,16 @@ def _table(
             entries = (Entry(each.figures.get(m), mark=mark, blank="") for m in names)
             lines.append([f"Published: {each.source}", each.method, each.features, *gaps, *entries])
     headers = ["Data set", "Method", "Features", *swept, *map(title_of, names)]
-    if alone := len({line[0] for line in lines}) == 1:
-        title, headers, lines = f"{title}: {lines[0][0]}", headers[1:], [r[1:] for r in lines]
+    alone = len({line[0] for line in lines}) == 1
+    features = {each.features for each in (*rows, *published)}  # type: ignore[attr-defined]
+    # What every row shares moves into the title.
+    shared = {0: str(lines[0][0])} if alone else {}
+    shared |= (
+        {2: f"{features.pop()} features" * bool(rows[0].features)} if len(features) == 1 else {}
+    )
+    title = ": ".join(filter(None, [title, ", ".join(filter(None, shared.values()))]))
+    headers = [header for column, header in enumerate(headers) if column not in shared]
+    lines = [[item for column, item in enumerate(line) if column not in shared] for line in lines]
     n_seeds = max(len(row.cells[measure].by_seed) for row in rows for measure in names)
     caption = (
         f"{MEASURE} Means of {n_seeds} seeds. {caption}" if n_seeds > 1 else f"{MEASURE} {caption}"

@@ -2,8 +2,10 @@
 
 import ast
 import importlib
+import re
 import sys
 import sysconfig
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -11,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fvpipe.cache.contents import File, content_digest, stamps_below
+from fvpipe.cache.contents import File, changed_during_run, content_digest, stamps_below
 from fvpipe.cache.keys import digest, unkeyed
 from fvpipe.errors import FvpipeError, nearest_hint
 
@@ -53,17 +55,31 @@ def _imports(module: str, file: Path) -> Iterator[str]:
                 yield from (".".join([*base, alias.name]) for alias in node.names)
 
 
-def _with_their_imports(files: dict[str, Path], roots: list[Path]) -> dict[str, Path]:
+def _sources(loaded: set[str], top: str) -> dict[str, Path]:
+    """The user's files among these modules and all that they import. `top` may be installed."""
+
+    def is_own(name: str, file: Path) -> bool:
+        return file.is_file() and (name.partition(".")[0] == top or not _is_library(file))
+
+    files = {k: file for k in loaded if (file := _file_of(sys.modules[k])) and is_own(k, file)}
     waiting = list(files.items())
     while waiting:
         for name in filter(None, _imports(*waiting.pop())):
-            stems = [root.joinpath(*name.split(".")) for root in roots]
+            stems = [Path(root, *name.split(".")) for root in sys.path]
             places = (p for stem in stems for p in (stem / "__init__.py", Path(f"{stem}.py")))
             file = next(filter(Path.is_file, places), None)
-            if file and name not in files and not file.resolve().is_relative_to(_OURS):
+            if file and name not in files and is_own(name, file := file.resolve()):
                 files[name] = file
                 waiting.append((name, file))
     return files
+
+
+def _hashed(path: Path, since: int) -> File:
+    """A file that has changed `since` may not hold the code that was imported."""
+    stamps = stamps_below(path)
+    if since < path.stat().st_mtime_ns <= time.time_ns():
+        raise changed_during_run(path)
+    return File(content_digest(str(path)), path, stamps)
 
 
 @dataclass(frozen=True)
@@ -76,33 +92,18 @@ class UserCode:
 
     @classmethod
     def find(cls, name: str) -> "UserCode":
-        code, top = cls(name, Path.cwd()), name.replace(":", ".").partition(".")[0]
-        if name.count(":") != 1 or not all(
-            map(str.isidentifier, name.replace(":", ".").split("."))
-        ):
+        code, words = cls(name, Path.cwd()), name.replace(":", ".").split(".")
+        if not re.fullmatch(r"[\w-]+(\.\w+)*:\w+", name) or words[-2:-1] == ["py"]:
             raise FvpipeError(f'Write "{name}" as module:Class, such as mine:Mine for mine.py.')
+        top, start = words[0], time.time_ns()
         taken, own = sys.modules.get(top), code.folder / f"{top}.py"
         if taken and top not in _imported and own.exists() and _file_of(taken) != own.resolve():
             raise FvpipeError(f'Python already has a module "{top}". Rename {own.name}.')
         with code.running("importing it"):
-            before = set(sys.modules) - _imported
-            module, kind = code._import()
-            loaded = {k: _file_of(sys.modules[k]) for k in sorted(set(sys.modules) - before)}
-            roots = [Path(entry).resolve() for entry in sys.path]
-        files = {k: file for k, file in loaded.items() if file and not _is_library(file)}
-        files |= {module.__name__: file} if (file := _file_of(module)) else {}
-        roots = [root for root in roots if not _is_library(root)]
-        if file and _is_library(file):  # an installed method: its own package counts
-            roots.append(file.parents[module.__name__.count(".") + (file.stem == "__init__")])
-        found = sorted(_with_their_imports(files, roots).items())
-        found = [
-            (k, p) for k, p in found if p.is_file() and (k.startswith(top) or not _is_library(p))
-        ]
-        stamps = [stamps_below(path) for _, path in found]
-        hashed = zip(found, stamps, strict=True)
-        code = replace(
-            code, files=tuple((k, File(content_digest(str(p)), p, s)) for (k, p), s in hashed)
-        )
+            before = sys.modules.keys() - _imported - {name.partition(":")[0]}
+            kind = code._import()
+            sources = _sources(sys.modules.keys() - before, top)
+        code = replace(code, files=tuple((k, _hashed(sources[k], start)) for k in sorted(sources)))
         _classes[digest(code)] = kind
         return code
 
@@ -110,8 +111,8 @@ class UserCode:
     def paths(self) -> list[Path]:
         return [file.path for _, file in self.files]
 
-    def _import(self) -> tuple[Any, Any]:
-        """The module and the class, read afresh."""
+    def _import(self) -> Any:
+        """The class, read afresh."""
         while _imported:
             sys.modules.pop(_imported.pop(), None)
         importlib.invalidate_caches()
@@ -125,13 +126,13 @@ class UserCode:
             raise FvpipeError(f'there is no module "{module}" in {self.folder}.{hint}') from None
         if not isinstance(kind := getattr(found, name, None), type):
             raise FvpipeError(f'{module} has no class "{name}".{nearest_hint(name, vars(found))}')
-        return found, kind
+        return kind
 
     @property
     def kind(self) -> Any:
         if (key := digest(self)) not in _classes:
             with self.running("importing it"):
-                _classes[key] = self._import()[1]
+                _classes[key] = self._import()
         return _classes[key]
 
     def _place(self, error: BaseException) -> str:

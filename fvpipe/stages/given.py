@@ -15,7 +15,7 @@ from fvpipe.cache.step import File, Step
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.paths import PathIndex, tidy_path
 from fvpipe.datasets.vectors import TABLES, open_vectors, vector_rows
-from fvpipe.errors import FvpipeError, listing
+from fvpipe.errors import FvpipeError, MissingInput, listing
 from fvpipe.files.records import Record, Streamed
 from fvpipe.stages.twins import equal_rows
 
@@ -29,7 +29,7 @@ def rows_in_file(path: Path, dataset: Dataset) -> tuple[int, list[int]]:
     (counts, stored), listed = vector_rows(path), dataset.listing.paths
     if stored is None:
         if len(listed) not in counts:
-            raise FvpipeError(
+            raise MissingInput(
                 f"{path} has {counts[0]} rows, but {dataset.name} has {len(listed)} images. "
                 "Give a row for each, or save a .npz with `features` and `paths`."
             )
@@ -47,7 +47,7 @@ def rows_in_file(path: Path, dataset: Dataset) -> tuple[int, list[int]]:
     # A photograph has a row for each of its boxes, in their order.
     wanted = Counter(dataset.paths)
     if missing := [name for name, count in wanted.items() if len(rows[name]) < count]:
-        raise FvpipeError(f"{path} has no vector for {listing(missing, 5)}.")
+        raise MissingInput(f"{path} has no vector for {listing(missing, 5)}.")
     if extra := [name for name, count in Counter(listed).items() if len(rows[name]) > count]:
         raise FvpipeError(f"{path} has several vectors for {listing(extra, 5)}.")
     boxes = dataset.listing.boxes or [None] * len(listed)

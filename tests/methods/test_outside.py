@@ -113,6 +113,13 @@ def test_its_mistakes_are_explained(given, source, old, new, messages):
     assert "outside.py" not in error
 
 
+def test_a_name_that_cannot_work_is_explained(given, source):
+    (source.parent / "json.py").write_text(RIDGE)
+    assert "Rename json.py" in given.error("train", "--method", "json:Mine")
+    assert "as module:Class" in given.error("train", "--method", "mine.py:Mine")
+    assert 'Did you mean "mine"' in given.error("train", "--method", "mien:Mine")
+
+
 def test_only_the_command_line_can_name_it(pets, monkeypatch):
     monkeypatch.chdir(pets.folder)
     (pets.folder / "mine.py").write_text("open('ran', 'w')" + RIDGE)
