@@ -1,6 +1,6 @@
 import click
 
-from bench import ablation, cluster, commands, headline, kills, network, peers, scale
+from bench import ablation, accuracy, cluster, commands, headline, kills, network, peers, scale
 
 
 @click.group()
@@ -10,7 +10,7 @@ def main() -> None:
 
 for command in (
     peers.peers, headline.headline, commands.commands, scale.scale, cluster.cluster, kills.kills,
-    ablation.ablation, network.network,
+    ablation.ablation, accuracy.accuracy, network.network,
 ):  # fmt: skip
     main.add_command(command)
 

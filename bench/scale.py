@@ -51,6 +51,7 @@ def _awa2(folder: Path) -> None:
     manifest = _vectors(folder, 37_322, 65_536, 50, 85)
     for budget in ("12GB", "4GB"):
         _train(manifest, budget)
+    _train(manifest, "2GB", "--method", "prototypes")
 
 
 def _tenfold(folder: Path) -> None:
@@ -77,6 +78,7 @@ def _tenfold_images(folder: Path) -> None:
 def _classes(folder: Path) -> None:
     manifest = _vectors(folder, 40_000, 256, 20_000, 64)
     _train(manifest, "2GB", "--set", "rate=0.03", "--set", "epochs=2")
+    _train(manifest, "2GB", "--method", "prototypes")
 
 
 CASES: dict[str, Callable[[Path], None]] = {
