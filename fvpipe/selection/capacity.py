@@ -64,7 +64,8 @@ def capacity(
     common += 8 * n_images * n_dims * hasattr(learner, "user_code")  # it is given whole arrays
     outputs = 4 * n_images * n_outputs
     if any(isinstance(search.method, Prototypes) for search in run.searches.values()):
-        common += _prototypes_memory(run, n_images, n_dims, n_classes)
+        # The fit is over before the test scores are ranked, which is when copies of them are made.
+        common = max(common, scores + _prototypes_memory(run, n_images, n_dims, n_classes))
     if run.protocol.name == "transductive":
         n_together = min(n_images, MOST_TOGETHER)
         common += 4 * n_together * (n_dims + 8 * n_together + 6 * n_classes)
