@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fvpipe.cli import options
+from fvpipe.cli.command import check_outputs
 from fvpipe.cli.models import (
     decline_option,
     model_options,
@@ -76,6 +77,8 @@ def predict(
     ranker, blocks = classifying_together(model, collection) if together else (model, collection)
     advocate = None if why is None else Advocate(ranker, why, among)
     heard, cases = (advocate.hearing(blocks), advocate.cases) if advocate else (blocks, [])
+    if page and model.examples:  # the page reads the training photographs
+        check_outputs(model.examples.folder / path for path in model.examples.paths)
     if save:
         save_model(model, save)
     found = [p for block in heard for p in ranker.predict_vectors(block, top=top, among=among)]

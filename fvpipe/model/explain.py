@@ -115,4 +115,4 @@ class Advocate:
             for side, weights in ((case.pros, share), (case.cons, -share)):
                 best = [i for i in np.argsort(-weights)[:N_REASONS] if weights[i] > 0]
                 if words := [("" if signs[i] > 0 else "not ") + names[i] for i in best]:
-                    side.append(f"attributes, beside {case.rival}: {', '.join(words)}")
+                    side.append(f"attributes, compared with {case.rival}: {', '.join(words)}")

@@ -8,6 +8,7 @@ from base64 import b64decode
 import pytest
 from PIL import Image
 
+from fvpipe import load_model
 from fvpipe.display.photographs import thumbnail
 from fvpipe.files.images import ImageFile
 from fvpipe.report import predictions
@@ -75,6 +76,8 @@ def test_the_page_of_answers_shows_the_least_sure_and_lists_the_rest(
     assert sorted(listed) == sorted(found)
 
     new = shutil.copy(hostile.images[0], hostile.folder / "new.jpg")
+    trained_on = load_model(model).examples.file(0)
+    assert "reads" in cli("predict", model, new, "--page", trained_on, "--force", fails=True).stderr
     shutil.rmtree(hostile.folder / "images")
     cli("predict", model, new, "--page", path)
     assert "training photographs were not found" in visit(path).inner_text("#left-out")

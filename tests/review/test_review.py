@@ -113,6 +113,14 @@ def test_a_changed_copy_is_known_and_another_scene_is_not(tmp_path, change):
     assert not are_copies(original, other)
 
 
+def test_the_same_outline_on_another_background_is_no_copy(tmp_path):
+    for name, colours in (("a", ("red", "teal")), ("b", ("teal", "red"))):
+        drawing = ImageOps.colorize(Image.linear_gradient("L").resize((240, 180)), *colours)
+        drawing.paste(scene(0, (170, 130)).convert("L"), (35, 25))
+        drawing.save(tmp_path / f"{name}.png")
+    assert not are_copies(*(ImageFile(str(path)) for path in tmp_path.iterdir()))
+
+
 def test_a_blank_part_of_a_photograph_matches_nothing(tmp_path):
     for seed in range(4):
         framed = Image.new("RGB", (240, 240), ("black", "white")[seed % 2])
