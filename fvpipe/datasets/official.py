@@ -27,7 +27,7 @@ FIRST_BOXES = {
 }
 CROPS_NOTE = (
     "The images are cut to the birds' official bounding boxes. "
-    "The paper used whole images, which are harder: its figures are lower for that reason."
+    "Published figures are for whole images, which are harder, and are lower for that reason."
 )
 RESIZED_NOTE = "These images have neither the official sizes nor the shapes of the official boxes."
 
