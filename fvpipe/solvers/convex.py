@@ -93,8 +93,7 @@ def minimise(
         """P g and K P g. P is (curvature K + penalty)^-1 if that is at hand, or 1 / penalty."""
         if inverse is None:
             return gradient / penalty, times_kernel(gradient / penalty)
-        solved = np.divide(inverse[0](gradient), loss.curvature, order="C")
-        return solved, gradient / loss.curvature - inverse[1] * solved
+        return inverse(gradient / loss.curvature)
 
     coefficients = np.zeros_like(targets) if start is None else start.copy()
     predictions = np.zeros_like(targets) if start is None else times_kernel(start)

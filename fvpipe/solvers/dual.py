@@ -5,7 +5,7 @@ image's projection, and a step on image i adds multiples of K[i] to rows of S.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -126,7 +126,12 @@ class GramRows(Rows):
             factor = cho_factor(kernel.T, overwrite_a=True, check_finite=False)
         except LinAlgError:  # too near singular for float32
             return None
-        return partial(cho_solve, factor, check_finite=False), shift
+
+        def solve(g: Matrix) -> tuple[Matrix, Matrix]:
+            solved = as_matrix(cho_solve(factor, g, check_finite=False))
+            return solved, g - shift * solved
+
+        return solve
 
 
 class DualWeights(Weights):

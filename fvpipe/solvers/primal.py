@@ -15,7 +15,7 @@ from fvpipe.threads import map_on_cores, read_ahead
 PRIVATE_BYTES = 320 * 10**6  # a run may copy this much of what all runs share
 CHUNK_BYTES = 24 * 10**6
 MOST_DIMS_TO_FACTOR = 2048
-Inverse: TypeAlias = tuple[Callable[[Matrix], Matrix], Any]  # g -> (K + shift)^-1 g, and the shift
+Inverse: TypeAlias = Callable[[Matrix], tuple[Matrix, Matrix]]  # g -> a = (K + shift)^-1 g, and K a
 
 
 class Vectors(Protocol):
@@ -128,17 +128,26 @@ class Rows:
         return self.combination(coefficients)(self)
 
     def inverse(self, constant: float, shift: Vector | float) -> Inverse | None:
-        """Of K + constant + shift I, by Woodbury's identity, if X is small. One shift a column."""
+        """Of K + constant + shift I, along X's own axes, if X is small. One shift a column."""
         if self.shape[1] > min(MOST_DIMS_TO_FACTOR, len(self), PRIVATE_BYTES / 8 / len(self)):
             return None
         if ("axes", constant) not in self.memo:
             rows = np.column_stack([self, np.full(len(self), np.sqrt(constant))])
             values, axes = np.linalg.eigh(rows.T @ rows)
-            self.memo["axes", constant] = values[:, None], rows @ axes
+            kept = values > 1e-10 * values[-1]
+            self.memo["axes", constant] = (
+                as_matrix(values[kept, None]),
+                as_matrix(rows @ axes[:, kept]),
+            )
         values, rotated = self.memo["axes", constant]
-        return lambda g: as_matrix(
-            (g - rotated @ (rotated.T @ g / (values + shift))) / shift
-        ), shift
+
+        def solve(g: Matrix) -> tuple[Matrix, Matrix]:
+            # The part of a that K sends to 0 is left out: it cannot change W, and its rounding
+            # errors would grow with each step of a solver.
+            along = as_matrix(rotated.T @ g / (values + shift))
+            return rotated @ (along / values), rotated @ along
+
+        return solve
 
 
 def as_rows(X: Any) -> Rows:

@@ -19,6 +19,7 @@ from fvpipe.methods.ovr import OneVsRest
 from fvpipe.methods.reverse_ridge import ReverseRidge
 from fvpipe.methods.sae import Sae
 from fvpipe.solvers import convex
+from fvpipe.solvers.primal import as_rows
 
 
 @pytest.fixture(params=["as shipped", "tight"])
@@ -131,3 +132,17 @@ def test_a_solver_that_does_not_converge_says_so(toy, monkeypatch):
 def test_matching_is_the_dot_product(toy):
     found = toy.scores(Match(), toy.all[:22])
     np.testing.assert_allclose(found, toy.test @ toy.all[:22].T, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_small_penalties_converge_with_far_more_images_than_dimensions():
+    rng = np.random.default_rng(0)
+    y, rho = np.arange(1500) % 60, as_matrix(rng.random((60, 40)) < rng.random(40) ** 2)
+    X = unit_rows(as_matrix(rng.normal(size=(60, 48))[y] + 0.7 * rng.normal(size=(1500, 48))))
+    rows = as_rows(X)
+    for penalty in (0.1, 0.01, 0.001, 0.0001):  # each starts from the last, as in a search
+        dap = Dap(penalty=penalty).fit(rows, y, rho)
+    column, ones = np.abs(rho.mean(axis=0) - 0.5).argmin(), np.column_stack([X, np.ones(1500)])
+    exact = LogisticRegression(C=1 / penalty, fit_intercept=False, max_iter=5000, tol=1e-8)
+    expected = exact.fit(ones, rho[y, column]).decision_function(ones)
+    assert np.corrcoef(dap.embed_images(X)[:, column], expected)[0, 1] > 0.99
