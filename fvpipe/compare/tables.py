@@ -61,9 +61,11 @@ def _notes(rows: Sequence[Row], published: Sequence[Published], names: Sequence[
             f"{OTHER_IMAGES} Measured on other images than ours: {each.images} as published."
         )
     reasons = defaultdict(list)
+    several = len(by_dataset(rows)) > 1
     for row in rows:
+        label = row.label(rows) + f" on {row.dataset.title}" * several
         for name in (name for name in names if row.cells[name].missing):
-            reasons[row.cells[name].missing].append(row.label(rows))
+            reasons[row.cells[name].missing].append(label)
     notes += [f"Empty for {listing(dict.fromkeys(v), 4)}. {k}" for k, v in reasons.items()]
     return list(dict.fromkeys(notes))
 

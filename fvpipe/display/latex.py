@@ -12,7 +12,7 @@ from fvpipe.errors import printable
 SPECIAL = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "±": r"$\pm$", "Φ": r"$\Phi$", "†": r"\dag{}", "‡": r"\ddag{}",
+    "*": "{*}", "±": r"$\pm$", "Φ": r"$\Phi$", "†": r"$^\dagger$", "‡": r"$^\ddagger$",
     "\n": " ",
 }  # fmt: skip
 # What pdflatex can set with no package, once accents are taken off their letters.
