@@ -1,6 +1,17 @@
 import click
 
-from bench import ablation, accuracy, cluster, commands, headline, kills, network, peers, scale
+from bench import (
+    ablation,
+    accuracy,
+    cluster,
+    commands,
+    headline,
+    kills,
+    network,
+    peers,
+    scale,
+    trust,
+)
 
 
 @click.group()
@@ -10,7 +21,7 @@ def main() -> None:
 
 for command in (
     peers.peers, headline.headline, commands.commands, scale.scale, cluster.cluster, kills.kills,
-    ablation.ablation, accuracy.accuracy, network.network,
+    ablation.ablation, accuracy.accuracy, network.network, trust.trust,
 ):  # fmt: skip
     main.add_command(command)
 

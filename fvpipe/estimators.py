@@ -29,6 +29,7 @@ from fvpipe.encoders.recipes import encoder_from_table, find_encoder
 from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import ImageLike
 from fvpipe.model.encoding import Errors, as_images, encode_blocks, map_images
+from fvpipe.model.examples import blank_frames
 from fvpipe.parts import with_state
 from fvpipe.selection.calibration import calibrated
 from fvpipe.selection.capacity import capacity
@@ -254,6 +255,7 @@ def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
     model = last.model_
     if first:
         features = first[0].recipe if isinstance(first[0].recipe, str) else "its own recipe"
+        encoder = first[0].encoder_
         facts = model.facts | {"run": model.facts["run"] | {"features": features}}
-        model = with_state(model, encoder=first[0].encoder_, facts=facts)
+        model = with_state(model, encoder=encoder, facts=facts, blanks=blank_frames(encoder))
     model.save(path)

@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     from fvpipe.model.prediction import Prediction
 
 
+def _percent(probability: float) -> str:
+    return ">99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
 def _line(found: Prediction) -> str:
-    form = "{} {:.0%}" if found.probabilities else "{} {:.2f}"
-    ranking = ", ".join(map(form.format, found.classes, found.probabilities or found.scores))
+    shown = [*map(_percent, found.probabilities or ())] or [f"{s:.2f}" for s in found.scores]
+    ranking = ", ".join(map("{} {}".format, found.classes, shown))
     ranking = f"{found.declined} ({ranking})" if found.declined else ranking
     because = f"\n  because: {', '.join(found.attributes)}" if found.attributes else ""
     return f"{click.format_filename(found.image or '')}: {ranking}{because}"

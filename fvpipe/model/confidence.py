@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from fvpipe.parts import Storable
 DECLINE = 0.05  # the share of photographs of its own classes that a model declines
 SURE_ENOUGH = 0.75  # a class this probable is never too close to call
 MIXED_SHARE = 1 / 3  # of the classes are held out for `Confidence.mixed`
+FEWEST = 3  # held-out photographs that a threshold can rest on
+WEIGHTS = (1.0, 1.0, 0.7)  # of the best score, the nearness to examples and the winner's lead
 
 
 def softmax(logits: Matrix) -> Matrix:
@@ -22,48 +23,81 @@ def softmax(logits: Matrix) -> Matrix:
 
 
 def _quantile(values: Vector, rate: float) -> float:
-    """What a new value falls below at this rate. Past a small sample's end, the tail is normal."""
-    least, z = 1 / (len(values) + 1), NormalDist().inv_cdf
-    if rate >= least:
+    """What a new value falls below at this rate. Past a sample's end, the tail is exponential."""
+    if rate >= (least := 1 / (len(values) + 1)):
         return float(np.quantile(values, rate, method="weibull"))
-    return float(values.min() + values.std() * (z(max(rate, 1e-9)) - z(least)))
+    if len(values) < FEWEST or not rate:
+        return -math.inf
+    return float(values.min() - values.std(ddof=1) * math.log(least / rate))
+
+
+def _cues(scores: Matrix, nearness: Vector, temperature: float) -> Matrix:
+    best = np.partition(scores, -min(2, scores.shape[1]))[:, -2:]
+    return np.column_stack([best[:, -1], nearness, np.log1p(np.ptp(best, axis=1) / temperature)])
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity(Storable):
+    """Three cues, each on the scale of held-out photographs. A usual photograph gets about 0."""
+
+    temperature: float
+    centres: Vector
+    weights: Vector
+
+    @classmethod
+    def of(cls, scores: Matrix, nearness: Vector, temperature: float) -> Self:
+        cues = _cues(scores, nearness, temperature)
+        spreads = np.where(np.ptp(cues, axis=0) > 0, cues.std(axis=0), np.inf)
+        return cls(temperature, np.median(cues, axis=0), WEIGHTS / spreads)
+
+    def __call__(self, scores: Matrix, nearness: Vector) -> tuple[Vector, Vector]:
+        """Each image's familiarity, and its likeness: the same without the winner's lead."""
+        terms = (_cues(scores, nearness, self.temperature) - self.centres) * self.weights
+        return terms.sum(axis=1), terms[:, :2].sum(axis=1)
 
 
 class Rule(NamedTuple):
     temperature: float
-    least_score: float  # a best score below it is "none of these"
-    least_probability: float  # a best probability below it is "unsure"
+    least_familiarity: float = -math.inf
+    least_probability: float = 0.0
+    least_likeness: float = -math.inf  # below it, even a close call is "none of these"
 
     def probabilities(self, scores: Matrix) -> Matrix:
         return softmax(scores / self.temperature)
 
+    def declines(self, familiarity: Vector, best_probability: Vector) -> Mask:
+        return (familiarity < self.least_familiarity) | (best_probability < self.least_probability)
+
+    def is_close_call(self, likeness: Vector, best_probability: Vector) -> Mask:
+        return (likeness >= self.least_likeness) & (best_probability < SURE_ENOUGH)
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOut(Storable):
-    """The best score and the best probability of photographs that were not trained on."""
+    """How a model found some photographs that it was not trained on."""
 
     temperature: float
-    scores: Vector
-    probabilities: Vector
+    familiarity: Vector
+    likeness: Vector
+    best_probability: Vector
 
     def rule(self, rate: float) -> Rule:
-        """Close calls take up to half of the rate, and low scores the rest."""
+        """The least probable take up to half of the rate, and the least familiar the rest."""
         if not rate:
-            return Rule(self.temperature, -math.inf, 0)
-        unsure = min(_quantile(self.probabilities, rate / 2), SURE_ENOUGH)
-        sure = self.probabilities >= unsure
+            return Rule(self.temperature)
+        unsure = min(_quantile(self.best_probability, rate / 2), SURE_ENOUGH)
+        sure = self.best_probability >= unsure
         spent = min(1 - sure.mean(), rate)
-        return Rule(
-            self.temperature, _quantile(self.scores[sure], (rate - spent) / (1 - spent)), unsure
-        )
+        strange = _quantile(self.familiarity[sure], (rate - spent) / (1 - spent))
+        return Rule(self.temperature, strange, unsure, _quantile(self.likeness, rate / 2))
 
     def share_declined(self, rule: Rule) -> float:
-        low = (self.scores < rule.least_score) | (self.probabilities < rule.least_probability)
-        return float(low.mean())
+        return float(rule.declines(self.familiarity, self.best_probability).mean())
 
 
 @dataclass(frozen=True)
 class Confidence(Storable):
+    familiarity: Familiarity | None  # None if no photograph was held out
     seen: HeldOut  # new photographs of the training classes
     # A second model left out some classes. These are its answers:
     kept: HeldOut | None = None  # on the classes that it kept, among those
@@ -78,6 +112,8 @@ class Confidence(Storable):
 
     def rule(self, seen: Mask) -> Rule:
         """For candidates of which `seen` marks those with training images."""
+        if len(seen) == 1:  # nothing was held out for a choice without a rival
+            return Rule(self.seen.temperature)
         if self.unseen and not seen.any():
             return self.unseen.rule(self.rate)
         rule = self.seen.rule(self.rate)
@@ -85,7 +121,7 @@ class Confidence(Storable):
             return rule
         share = min(float(1 - seen.mean()) / MIXED_SHARE, 1)
         pairs = zip(rule, self.mixed.rule(self.rate), strict=True)
-        return Rule(*(a if a == b else a + share * (b - a) for a, b in pairs))
+        return Rule(*(a + share * (b - a) if math.isfinite(a + b) else min(a, b) for a, b in pairs))
 
     def foreign_declined(self) -> float | None:
         """The share of photographs of other classes that the second model declined."""

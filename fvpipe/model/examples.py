@@ -10,12 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, slices, unit_rows
+from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices, unit_rows
 from fvpipe.cache.contents import content_digest
+from fvpipe.encoders.base import Encoder
 from fvpipe.parts import Storable, with_state
 
 SKETCH_DIMS = 2048
+SAME = 0.99  # a cosine
 PRODUCTS_AT_ONCE = 4_000_000
+FEW, MOST_PROBES, MOST_COMPARED = 5, 100, 2000  # of a class's examples
 
 
 @cache
@@ -33,6 +36,54 @@ def sketch(vectors: Matrix) -> Matrix:
         vectors = folded
     peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-30)
     return np.rint(vectors / peaks * 127).astype(np.int8)
+
+
+def _log_distances(cosines: Matrix) -> Vector:
+    """From each row to its nearest column."""
+    return np.log(np.maximum(1 - cosines.max(axis=1), 1e-4))
+
+
+def _log_spacing(sketches: Matrix) -> float:
+    """The usual distance from one of these to its nearest other."""
+    rows = unit_rows(as_matrix(sketches))
+    cosines = rows[:MOST_PROBES] @ rows.T
+    np.fill_diagonal(cosines, -1)
+    return float(np.median(_log_distances(cosines)))
+
+
+def nearness(vectors: Matrix, winners: Indices, sketches: Matrix, labels: Indices) -> Vector:
+    """How near each vector is to its winner's nearest example, against how near those are to one
+    another: a chimpanzee may score well as a gorilla, but lies outside the gorillas' tight group.
+
+    It is 0 for a class without examples, and for long vectors, whose sketches blur distances.
+    """
+    found, counts = np.zeros(len(vectors)), np.bincount(labels)
+
+    @cache
+    def borrowed(n: int) -> list[float]:
+        """The spacing that n examples would have, judged by larger classes."""
+        larger = np.flatnonzero(counts > n)[:MOST_PROBES]
+        spacings = [_log_spacing(sketches[np.flatnonzero(labels == c)[: n + 1]]) for c in larger]
+        return [float(np.median(spacings))] if spacings else []
+
+    for label in np.intersect1d(winners, labels) if vectors.shape[1] <= SKETCH_DIMS else ():
+        own = sketches[labels == label][:MOST_COMPARED]
+        usual = borrowed(len(own)) if len(own) < FEW else []
+        if usual := usual or ([_log_spacing(own)] if len(own) > 1 else []):
+            cosines = unit_rows(vectors[winners == label]) @ unit_rows(as_matrix(own)).T
+            found[winners == label] = np.minimum(usual[0] - _log_distances(cosines), 1)
+    return found
+
+
+def blank_frames(encoder: Encoder) -> Matrix:
+    """The sketches of a black, a grey and a white frame."""
+    frames = [np.full((240, 320, 3), level, np.uint8) for level in (0, 128, 255)]
+    return sketch(encoder.transform(frames))
+
+
+def are_blank(vectors: Matrix, blanks: Matrix) -> Mask:
+    rows, frames = (unit_rows(as_matrix(each)) for each in (sketch(vectors), blanks))
+    return ((rows @ frames.T).max(axis=1) > SAME) | ~rows.any(axis=1)
 
 
 def _relative(path: str, folder: Path) -> str:

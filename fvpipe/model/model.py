@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fvpipe import __version__
-from fvpipe.arrays import Indices, Mask, Matrix, as_matrix, slices
+from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices
 from fvpipe.embeddings.base import ClassEmbedding, Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.encoders.base import Encoder
@@ -22,9 +22,9 @@ from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.model import growth
 from fvpipe.model.confidence import Confidence
 from fvpipe.model.encoding import Errors, encode_blocks, with_folders_expanded
-from fvpipe.model.examples import Examples
+from fvpipe.model.examples import Examples, are_blank, nearness
 from fvpipe.model.layout import array_name
-from fvpipe.model.prediction import Prediction, rank
+from fvpipe.model.prediction import NONE_OF_THESE, Prediction, judged, rank
 from fvpipe.model.reasons import AttributeReader
 from fvpipe.parts import Storable, fitted, with_state
 from fvpipe.solvers.labels import seen_classes
@@ -46,6 +46,7 @@ class Model(Storable):
     pretrained: tuple[Path, ...] | None = None  # for one from a file: the folders that it may load
     examples: Examples | None = None  # the training photographs, where they are known
     confidence: Confidence | None = None  # None if no image could be held out, and in format 1
+    blanks: Matrix | None = None  # empty frames, declined however few photographs it has seen
     seen_: Mask = fitted()  # the classes that had training images
     n_features_in_: int = fitted()
 
@@ -132,7 +133,7 @@ class Model(Storable):
 
     def declining(self, rate: float) -> Self:
         """A model that declines this share of the photographs of its own classes."""
-        if self.confidence is None or not len(self.confidence.seen.scores):
+        if self.confidence is None or self.confidence.familiarity is None:
             if rate:
                 raise FvpipeError(UNCALIBRATED)
             return self
@@ -154,9 +155,27 @@ class Model(Storable):
         rule = self.confidence.rule(self.seen_[classes]) if self.confidence else None
         for block in self.blocks(vectors):
             scores = self.method.decision_function(block, classes)
-            reasons = reader.reasons(block, classes, scores.argmax(axis=1)) if reader else None
-            found += rank(scores, names, top, rule, reasons)
+            winners = scores.argmax(axis=1)
+            reasons = reader.reasons(block, classes, winners) if reader else None
+            ranked = rank(scores, names, top, reasons)
+            if rule:
+                measures = self._familiarity(block, scores, classes[winners])
+                ranked = judged(ranked, rule.probabilities(scores), rule, measures)
+            if self.blanks is not None and (not self.confidence or self.confidence.rate):
+                for row in np.flatnonzero(are_blank(block, self.blanks)):
+                    ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
+            found += ranked
         return found
+
+    def _familiarity(
+        self, vectors: Matrix, scores: Matrix, winners: Indices
+    ) -> tuple[Vector, Vector] | None:
+        if not self.confidence or not (measure := self.confidence.familiarity):
+            return None
+        near = np.zeros(len(vectors))
+        if self.examples:
+            near = nearness(vectors, winners, self.examples.sketches, self.examples.labels)
+        return measure(scores, near)
 
     def encode(self, images: Sequence[ImageLike], n_jobs: int | None = None) -> Iterator[Matrix]:
         """Blocks of vectors. Unreadable images are refused at the end, all at once."""

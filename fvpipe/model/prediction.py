@@ -1,11 +1,11 @@
 """What a model says of one image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fvpipe.arrays import Matrix
+from fvpipe.arrays import Matrix, Vector
 from fvpipe.model.confidence import Rule
 
 NONE_OF_THESE, UNSURE = "none of these", "unsure"
@@ -19,30 +19,34 @@ class Prediction:
     probabilities: list[float] | None  # beside `classes`; None if the model has no calibration
     answer: str | None  # the best class, or None where the model declines
     declined: str | None = None  # why: NONE_OF_THESE or UNSURE
+    familiarity: float | None = None  # about 0 for a usual photograph, lower for a strange one
     image: str | None = field(default=None, compare=False)  # its path, if it came from a file
 
 
 def rank(
-    scores: Matrix,
-    names: Sequence[str],
-    top: int,
-    rule: Rule | None,
-    reasons: Sequence[list[str]] | None,
+    scores: Matrix, names: Sequence[str], top: int, reasons: Sequence[list[str]] | None
 ) -> list[Prediction]:
-    """`scores` have a column for each of `names`."""
-    best, found = np.argsort(-scores, kind="stable")[:, :top], []
-    probabilities = rule.probabilities(scores) if rule else None
-    for row, columns in enumerate(best):
-        classes, own = [names[c] for c in columns], scores[row, columns].tolist()
-        chances = None if probabilities is None else probabilities[row, columns].tolist()
-        declined = None
-        if rule and own[0] < rule.least_score:
-            declined = NONE_OF_THESE
-        elif rule and chances and chances[0] < rule.least_probability:
-            declined = UNSURE
-        why, answer = reasons[row] if reasons else [], None if declined else classes[0]
-        found.append(Prediction(classes, own, why, chances, answer, declined))
+    """By scores alone, which have a column for each of `names`."""
+    found = []
+    for row, columns in enumerate(np.argsort(-scores, kind="stable")[:, :top]):
+        classes, why = [names[c] for c in columns], reasons[row] if reasons else []
+        found.append(Prediction(classes, scores[row, columns].tolist(), why, None, classes[0]))
     return found
+
+
+def judged(
+    ranked: Sequence[Prediction], chances: Matrix, rule: Rule, measures: Sequence[Vector] | None
+) -> list[Prediction]:
+    """With probabilities and, given each image's familiarity and likeness, without rash answers."""
+    chances = -np.sort(-chances)[:, : len(ranked[0].classes)]
+    found = [replace(p, probabilities=c) for p, c in zip(ranked, chances.tolist(), strict=True)]
+    if measures is None:
+        return found
+    (familiarity, likeness), best = measures, chances[:, 0]
+    why = np.where(rule.is_close_call(likeness, best), UNSURE, NONE_OF_THESE).tolist()
+    for row in np.flatnonzero(rule.declines(familiarity, best)):
+        found[row] = replace(found[row], answer=None, declined=why[row])
+    return [replace(p, familiarity=f) for p, f in zip(found, familiarity.tolist(), strict=True)]
 
 
 def as_table(predictions: Sequence[Prediction]) -> list[list[object]]:

@@ -2,23 +2,29 @@
 with and without images, its temperature (Guo et al. 2017), and where it declines."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, as_matrix
+from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix
 from fvpipe.errors import notify
 from fvpipe.evaluation.metrics import class_shares
 from fvpipe.evaluation.protocols.cross_validated import image_folds
 from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import Split, seen_offset
+from fvpipe.methods.balance import Balanced, held_out_reach, smallness, usual_square
 from fvpipe.methods.calibration import Calibrated, held_out_scores
-from fvpipe.model.confidence import Confidence, HeldOut, softmax
+from fvpipe.methods.prototypes import Prototypes
+from fvpipe.model.confidence import Confidence, Familiarity, HeldOut, softmax
+from fvpipe.model.examples import SKETCH_DIMS, nearness, sketch
 from fvpipe.model.model import Model
+from fvpipe.parts import with_state
 from fvpipe.solvers.labels import label_rows
 from fvpipe.solvers.primal import Rows
 
 ENOUGH, MOST = 800, 2000  # held-out images
+OVERFITTED = 0.7  # a reach
 Scored = tuple[Split, Matrix]
 
 
@@ -39,13 +45,18 @@ def fit_temperature(scores: Matrix, truth: Indices) -> float:
     return float(scale * np.exp(middle))
 
 
-def _summary(scores: Matrix, temperature: float) -> HeldOut:
-    best = scores.max(axis=1), softmax(scores / temperature).max(axis=1)
-    return HeldOut(temperature, *map(as_matrix, best))
+class Trial(NamedTuple):
+    """Held-out images, as a copy of the model scored them."""
 
+    scores: Matrix
+    truth: Indices  # columns of the scores
+    nearness: Vector
 
-def _held_out(scores: Matrix, truth: Indices) -> HeldOut:
-    return _summary(scores, fit_temperature(scores, truth))
+    def summary(self, familiarity: Familiarity, temperature: float | None = None) -> HeldOut:
+        temperature = temperature or fit_temperature(self.scores, self.truth)
+        best = softmax(self.scores / temperature).max(axis=1)
+        measures = familiarity(self.scores, self.nearness)
+        return HeldOut(temperature, *map(as_matrix, (*measures, best)))
 
 
 def _sample(rows: Indices, shares: Vector | None = None) -> Indices:
@@ -55,36 +66,72 @@ def _sample(rows: Indices, shares: Vector | None = None) -> Indices:
     return rows[totals.searchsorted((np.arange(count) + 0.5) / count * totals[-1])]
 
 
-def _from_images(folds: Iterable[Scored], y: Indices) -> HeldOut | None:
-    scores, truth = [], []
-    for split, each in folds:
-        rows = _sample(np.arange(len(each)))
-        scores.append(each[rows])
-        truth.append(split.truth(y).labels[rows])
-        if sum(map(len, truth)) >= ENOUGH:
-            break
-    return _held_out(np.vstack(scores), np.concatenate(truth)) if scores else None
+@dataclass
+class _Trials:
+    y: Indices
+    sketches: Matrix | None  # of all the images, if the model will keep them as examples
+    offset: float
+
+    def _trial(self, split: Split, scores: Matrix, rows: Indices, among: Mask) -> Trial:
+        scores, near = scores[rows][:, among], np.zeros(len(rows))
+        if (known := self.sketches) is not None:
+            vectors, winners = known[split.test[rows]], split.candidates[among][scores.argmax(1)]
+            near = nearness(as_matrix(vectors), winners, known[split.train], self.y[split.train, 0])
+        return Trial(scores, (among.cumsum() - 1)[split.truth(self.y).labels[rows]], near)
+
+    def of_images(self, folds: Iterable[Scored]) -> Trial | None:
+        trials = []
+        for split, scores in folds:
+            rows, every = _sample(np.arange(len(scores))), np.ones(scores.shape[1], bool)
+            trials.append(self._trial(split, scores - self.offset, rows, every))
+            if sum(len(trial.truth) for trial in trials) >= ENOUGH:
+                break
+        return Trial(*map(np.concatenate, zip(*trials, strict=True))) if trials else None
+
+    def of_classes(self, split: Split, scores: Matrix, described: bool) -> dict[str, Trial]:
+        assert split.seen is not None
+        seen, truth = split.seen, split.truth(self.y).labels
+        old, new = (_sample(np.flatnonzero(side[truth])) for side in (seen, ~seen))
+        groups = {"kept": (old, seen), "foreign": (new, seen)}
+        if described:
+            every = _sample(np.arange(len(truth)), class_shares(truth))
+            groups |= {"unseen": (new, ~seen), "mixed": (every, seen | ~seen)}
+        scores = scores - np.float32(self.offset) * seen
+        return {name: self._trial(split, scores, *group) for name, group in groups.items()}
 
 
-def _from_classes(
-    split: Split, scores: Matrix, y: Indices, offset: float, described: bool
-) -> dict[str, HeldOut]:
-    assert split.seen is not None
-    seen, truth = split.seen, split.truth(y).labels
-    scores = scores - np.float32(offset) * seen
-    old, new = (_sample(np.flatnonzero(side[truth])) for side in (seen, ~seen))
-    kept = _held_out(scores[old][:, seen], (seen.cumsum() - 1)[truth[old]])
-    found = {"kept": kept, "foreign": _summary(scores[new][:, seen], kept.temperature)}
-    if described:
-        rows = _sample(np.arange(len(truth)), class_shares(truth))
-        found["unseen"] = _held_out(scores[new][:, ~seen], ((~seen).cumsum() - 1)[truth[new]])
-        found["mixed"] = _held_out(scores[rows], truth[rows])
-    return found
+def _confidence(seen: Trial, others: dict[str, Trial]) -> Confidence:
+    temperature = fit_temperature(seen.scores, seen.truth)
+    measure = Familiarity.of(seen.scores, seen.nearness, temperature)
+    found: dict[str, Any] = {"seen": seen.summary(measure, temperature)}
+    for name, trial in others.items():
+        found[name] = trial.summary(
+            measure, found["kept"].temperature if name == "foreign" else None
+        )
+    return Confidence(measure, **found)
 
 
-def with_offset(model: Model, offset: float) -> Model:
-    method = Calibrated(method=model.method, novel=model.method.novel, offset=offset)
-    return replace(model, method=method)
+def wrapped(model: Model, offset: float = 0.0) -> Model:
+    kind = Balanced if isinstance(model.method, Prototypes) else Calibrated
+    return replace(model, method=kind(method=model.method, novel=model.method.novel, offset=offset))
+
+
+def _balanced(model: Model, X: Rows, y: Indices, seed: int) -> tuple[Model, Any]:
+    """For a model of prototypes. Also gives the copy that was fitted to measure their reach."""
+    if not (folds := image_folds(y[:, 0], seed)):
+        return wrapped(model), None
+    (fold, *_), phi = folds, model.embedding.transform(model.descriptions)
+    train, test = X.split(fold.train, fold.test)
+    copy: Any = replace(model.method).fit(train, fold.training_labels(y), phi)
+    reach = held_out_reach(copy, test, y[fold.test, 0])
+    return replace(model, method=with_state(wrapped(model).method, reach=reach)), copy
+
+
+def as_saved(model: Model, X: Rows, y: Indices, seed: int) -> Model:
+    """So that a test of prototypes with small classes scores them as the saved model will."""
+    counts = np.bincount(y[:, 0])
+    lopsided = isinstance(model.method, Prototypes) and smallness(counts[counts > 0]).any()
+    return _balanced(model, X, y, seed)[0] if lopsided else model
 
 
 def calibrated(
@@ -94,6 +141,7 @@ def calibrated(
     seed: int,
     offset: float | None,
     folds: Sequence[Scored] | None = None,
+    keeps_examples: bool = False,
 ) -> Model:
     """`model`, still unfitted, ready to rank all its classes. An `offset` of None is chosen.
 
@@ -102,8 +150,16 @@ def calibrated(
     y, phi = label_rows(y), model.embedding.transform(model.descriptions)
     described = all(source.describes_classes for source in model.embedding.sources)
 
+    method, scale = model.method, 1.0
+    saved, copy = _balanced(model, X, y, seed) if isinstance(method, Prototypes) else (None, None)
+    if saved and copy:
+        method = saved.method
+        if vars(method)["reach"] < OVERFITTED:  # then scores shrink as images are added
+            whole = replace(model.method).fit(X, y, phi)
+            scale = (usual_square(whole) / (usual_square(copy) or 1)) ** 0.5 or 1.0
+
     def scored(splits: Sequence[Split]) -> Iterator[Scored]:
-        return ((split, held_out_scores(model.method, split, X, y, phi)) for split in splits)
+        return ((split, held_out_scores(method, split, X, y, phi)) for split in splits)
 
     by_class = list(scored(generalized_validation(y[:, 0], 1, np.random.default_rng([seed, 1]))))
     if offset is None and by_class:
@@ -113,10 +169,15 @@ def calibrated(
             "The offset between classes with and without images needs 4 classes of 4 images "
             "or more, so it is 0: classes without images will seldom win."
         )
-    offset, confidence = offset or 0.0, None
-    if seen := _from_images(folds or scored(image_folds(y[:, 0], seed)), y):
-        others = _from_classes(*by_class[0], y, offset, described) if by_class else {}
-        confidence = Confidence(replace(seen, scores=seen.scores - offset), **others)  # type: ignore[arg-type]
+    compared = keeps_examples and X.shape[1] <= SKETCH_DIMS
+    sketches = np.vstack([sketch(chunk) for _, chunk in X.chunks()]) if compared else None
+    trials = _Trials(y, sketches, offset or 0.0)
+    by_image = ((split, scale * s) for split, s in folds or scored(image_folds(y[:, 0], seed)))
+    confidence = None
+    if seen := trials.of_images(by_image):
+        others = trials.of_classes(*by_class[0], described) if by_class else {}
+        confidence = _confidence(seen, others)
     else:
-        notify("No class has two images, so the model gives no probabilities and never declines.")
-    return replace(with_offset(model, offset), confidence=confidence)
+        notify("No class has two images, so there are no probabilities and no thresholds.")
+    method = with_state((saved or wrapped(model)).method, offset=trials.offset)
+    return replace(model, method=method, confidence=confidence)

@@ -22,6 +22,7 @@ def model_of_names(names: Sequence[str], encoder: Encoder) -> Model:
         raise FvpipeError("--names needs two classes or more, as in --names fox,wolf.")
     descriptions, method, none = Descriptions(tuple(names)), Prototypes(names_start=0), np.zeros(0)
     embedding = Transformed(NameVectors.of(encoder), TransformSpec()).fit(descriptions)
-    confidence = Confidence(HeldOut(method.name_weight / LOGIT_SCALE, none, none), rate=0)
+    temperature = method.name_weight / LOGIT_SCALE
+    confidence = Confidence(None, HeldOut(temperature, none, none, none), rate=0)
     model = Model(encoder, embedding, method, descriptions, confidence=confidence)
     return model.fit(np.zeros((0, encoder.size), np.float32), np.zeros(0, int))

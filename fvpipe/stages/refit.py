@@ -8,17 +8,19 @@ from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.errors import FvpipeError, collecting_notices
 from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record
+from fvpipe.model.examples import blank_frames
 from fvpipe.model.file import from_record
 from fvpipe.model.model import Model, late_fusion
 from fvpipe.parts import with_state
-from fvpipe.selection.calibration import calibrated, with_offset
+from fvpipe.selection.calibration import calibrated, wrapped
 from fvpipe.solvers.labels import label_rows
 from fvpipe.stages.embed import describe
+from fvpipe.stages.encode import StoredEncoder
 from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
-VERSION = 2
+VERSION = 6
 WORTH_WORKERS = 3  # seconds that a run took
 
 
@@ -44,23 +46,33 @@ def _refit(trainings: list[dict[str, Any]], shards: Any) -> Record:
     """W is written out from the `shards`, even if the Gram matrix trained it."""
     model, X, y = _unfitted(trainings)
     with collecting_notices():  # the result holds them already
-        return with_offset(model, 0.0).fit(X, y).to_record()
+        return wrapped(model).fit(X, y).to_record()
 
 
 def _calibrate(
-    trainings: list[dict[str, Any]], result: Stored, protocol: Any, scores: Stored | None
+    trainings: list[dict[str, Any]],
+    result: Stored,
+    protocol: Any,
+    scores: Stored | None,
+    examples: Any,
 ) -> Record:
-    """`scores` are those of a cross-validation by `protocol`."""
+    """`scores` are those of a cross-validation by `protocol`. `examples` are the shards, if the
+    model will remember its photographs."""
     (model, X, y), run, folds = _unfitted(trainings), trainings[0]["settings"], None
     if scores:
         arrays, splits = scores.read("scores/").arrays, protocol.splits(trainings[0]["labelling"])
         folds = [(split, arrays[f"scores/{index}"]) for index, split in enumerate(splits)]
     offset = result.facts().get("seen_offset", None if run.needs_offset else 0.0)
     with collecting_notices() as notices:
-        chosen: Any = calibrated(model, X, y, run.seed, offset, folds)
+        chosen: Any = calibrated(model, X, y, run.seed, offset, folds, examples is not None)
     stored: dict[str, Any] = {}
-    facts = {"offset": chosen.method.offset, "confidence": flatten(chosen.confidence, stored)}
+    settings = {k: v for k, v in vars(chosen.method).items() if k in ("offset", "reach")}
+    facts = {"settings": settings, "confidence": flatten(chosen.confidence, stored)}
     return Record(facts | {"notices": notices}, stored)
+
+
+def _blanks(encoder: StoredEncoder) -> Record:
+    return Record({}, {"blanks": blank_frames(encoder.load())})
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Refit:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """The model and its calibration. Refuses a run that has no portable form."""
+        """The model, its calibration and any blank frames. Refuses a run with no portable form."""
         result = self.result
         if result.run.learner.uses_gram:
             raise FvpipeError(
@@ -82,16 +94,20 @@ class Refit:
             )
         trainings = [step.call.keywords | {"result": step} for step in result.trainings]
         protocol = self.folds and self.folds.call.keywords["settings"].protocol
+        shards = result.features.stored(False)
         calls = [
-            bind(_refit, trainings=trainings, shards=result.features.stored(False)),
+            bind(_refit, trainings=trainings, shards=shards),
             bind(
                 _calibrate,
                 trainings=trainings,
                 result=result.step,
                 protocol=protocol,
                 scores=self.folds,
+                examples=shards if result.features.encoder else None,
             ),
         ]
+        if result.features.encoder:
+            calls.append(bind(_blanks, encoder=result.features.encoder))
         largest = max(result.trainings, key=lambda step: step.memory)
         weights = 4 * result.features.size * min(len(result.stages.dataset.classes), 2500)
         sizes: dict[str, Any] = {"disk": weights, "memory": largest.memory + weights}
@@ -109,13 +125,14 @@ class Refit:
         (stages.workspace if slow else replace(stages.workspace, jobs=1)).build(self.steps)
         (split,) = self.result.run.protocol.splits(stages.dataset.labelling)
         model, calibration = from_record(self.steps[0].file.read()), self.steps[1].file.read()
-        offset = calibration.facts["offset"]
+        settings = calibration.facts["settings"]
         model = with_state(
             model,
             encoder=features.encoder and features.encoder.load(),
-            method=with_state(model.method, offset=offset),
+            method=with_state(model.method, **settings),
             descriptions=describe(stages.dataset),
             examples=training_examples(stages, features, split.train),
+            blanks=self.steps[2].file.read().arrays["blanks"] if features.encoder else None,
             confidence=restore(calibration.facts["confidence"], calibration.arrays),
         )
         model = model if decline is None else model.declining(decline)
@@ -126,4 +143,4 @@ class Refit:
             record["declines"] = 100 * model.confidence.rate
             record["declines_foreign"] = foreign and 100 * foreign
         counts = {"n_images": len(split.train), "n_images_in_all": len(stages.dataset.paths)}
-        return with_state(model, facts={"run": record, "seen_offset": offset} | counts)
+        return with_state(model, facts={"run": record, "seen_offset": settings["offset"]} | counts)

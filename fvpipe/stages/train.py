@@ -19,9 +19,9 @@ from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
 from fvpipe.methods.calibration import held_out_scores
-from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.together import Together
 from fvpipe.model.model import Model
+from fvpipe.selection.calibration import as_saved
 from fvpipe.selection.choice import Choice
 from fvpipe.selection.run import Run
 from fvpipe.selection.selection import Selection
@@ -79,7 +79,7 @@ def _measures(
     """What only the fitted model can tell."""
     phi, (part, *others) = model.embedding.transform(model.descriptions), choice.parts
     told = split.candidates  # apart by their embeddings alone
-    told = np.setdiff1d(told, y[split.train]) if isinstance(model.method, Prototypes) else told
+    told = np.setdiff1d(told, y[split.train]) if choice.objective == "prototypes" else told
     if (
         n_twins := len(told) - len({row.tobytes() for row in phi[told]})
     ) and selection.run.learner.zero_shot:
@@ -137,6 +137,8 @@ def train(
                 validation_scores += [
                     held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
                 ]
+            if settings.protocol.name == "full":
+                model = as_saved(model, rows, labels, settings.seed)
             model.fit(rows, labels)
             scorer = model.method
             if isinstance(settings.protocol, Transductive):

@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 from fvpipe import FvpipeError, LabelEmbeddingClassifier, load_model
 from fvpipe.model.confidence import HeldOut
+from fvpipe.model.examples import nearness, sketch
 from fvpipe.selection.calibration import fit_temperature
 
 CLASSES = ["ant", "bee", "cat", "dog", "eel", "fox"]
@@ -28,7 +29,7 @@ def test_the_stated_rate_holds_on_average_even_for_a_small_sample(size):
     rng = np.random.default_rng(0)
 
     def draw(n):
-        return HeldOut(1.0, rng.normal(size=n), rng.normal(0.7, 0.1, size=n))
+        return HeldOut(1.0, *rng.normal(size=(2, n)), rng.normal(0.7, 0.1, size=n))
 
     shares = [draw(1000).share_declined(draw(size).rule(0.05)) for _ in range(200)]
     assert np.mean(shares) == pytest.approx(0.05, abs=0.01 if size > 100 else 0.05)
@@ -85,3 +86,25 @@ def test_a_model_of_format_1_has_no_probabilities_and_always_answers(request):
     assert found.probabilities is None and found.answer == found.classes[0]
     with pytest.raises(FvpipeError, match="not calibrated"):
         model.declining(0.1)
+
+
+@pytest.mark.parametrize("method", ["ale", "ovr"])
+def test_a_blank_frame_of_any_size_is_declined_at_the_least_rate(pets, method):
+    pets.train("--method", method, "--protocol", "full", "--out", pets.folder / "m.h5")
+    model = load_model(pets.folder / "m.h5").declining(1e-30)
+    frames = [Image.new("RGB", (90, 60)), Image.new("L", (200, 300), 255), pets.images[0]]
+    assert [each.declined for each in model.predict(frames)] == ["none of these"] * 2 + [None]
+
+
+def test_nearness_is_judged_by_the_spacing_of_the_winners_own_examples():
+    rng = np.random.default_rng(0)
+    labels, centres = np.repeat([0, 1, 2], [40, 40, 1]), np.eye(4, 200)
+
+    def around(classes, spreads):
+        return centres[classes] + np.c_[spreads] * rng.normal(size=(len(classes), 200))
+
+    sketches = sketch(around(labels, np.choose(labels, [0.01, 0.04, 0.02])))
+    winners = np.array([0, 1, 0, 2, 2, 3])
+    vectors = around(winners, [0.01, 0.04, 0.04, 0.02, 0.2, 0.02])
+    tight, loose, stray, lone, far, without = nearness(vectors, winners, sketches, labels)
+    assert max(abs(tight), abs(loose), abs(lone)) < 0.4 and max(stray, far) < -1.5 and not without

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fvpipe import load_model
+from fvpipe import LabelEmbeddingClassifier, load_model
+from fvpipe.arrays import as_matrix, unit_rows
 
 CLASSES = ["ant", "bee", "cat", "dog", "eel", "fox"]
 
@@ -71,3 +72,34 @@ def test_a_new_class_may_bring_a_description_examples_or_both(home):
     ]
     assert home.accuracy("new", "--examples", "more") > 0.9
     assert home.accuracy("new", "--examples", "more", "--classes", "new.csv") > 0.9
+
+
+def long_vectors(labels, seed):
+    """Far more dimensions than images, as Fisher vectors have."""
+    centres = np.random.default_rng(0).normal(size=(9, 3000))
+    noise = np.random.default_rng(seed).normal(size=(len(labels), 3000))
+    return unit_rows(as_matrix(centres[labels] + 7 * noise))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_class_added_to_long_vectors_does_not_swallow_the_old_ones(count):
+    old, new = np.arange(96) % 8, np.full(60, 8)
+    fitted = LabelEmbeddingClassifier(method="prototypes").fit(long_vectors(old, 1), old)
+    method = fitted.model_.method.with_classes(np.zeros((1, 0), np.float32))
+    method.method.partial_fit(long_vectors(new[:count], 2), new[:count])
+
+    def accuracy(method, labels):
+        return np.mean(method.decision_function(long_vectors(labels, 3)).argmax(axis=1) == labels)
+
+    before = accuracy(fitted.model_.method, old)
+    assert accuracy(method, old) > before - 0.1 and accuracy(method, new) > 0.3
+    assert accuracy(method.method, old) < before - 0.2
+
+
+def test_a_lopsided_folder_is_tested_as_its_model_will_score(home):
+    for part, seed in (("train", 0), ("test", 1)):
+        home.photographs(f"both/{part}", CLASSES, 20, noise=250, seed=seed)
+        home.photographs(f"both/{part}", ["seal"], 20 if seed else 1, noise=250, seed=seed)
+    shutil.rmtree("photos")
+    Path("both").rename("photos")
+    assert home.train()["accuracy"] == pytest.approx(100 * home.accuracy("photos/test"))
