@@ -9,6 +9,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Mask
 from fvpipe.datasets.dataset import Dataset
+from fvpipe.review.blanks import blank_frames
 from fvpipe.review.duplicates import copy_groups
 from fvpipe.review.held_out import HeldOut, hold_out
 from fvpipe.solvers.primal import Rows, Vectors
@@ -35,6 +36,7 @@ class Finding:
     probability: float | None = None  # that the label is wrong
     original: int | None = None  # the row that it is a copy of
     is_exact: bool = False  # that copy
+    is_blank: bool = False
     confused: ConfusedPair | None = None  # on the pair's most suspect photograph
 
 
@@ -112,6 +114,8 @@ def review(dataset: Dataset, vectors: Vectors, twins: Sequence[list[str]]) -> Re
     usual = np.median(held.likeness[held.judged]) if held.judged.any() else 0
     outlying = held.judged & (held.likeness < OUTLYING * usual)
     outlying &= ~mistaken | (held.wrong < PROBABLE)
+    blank = blank_frames(files) if files else np.zeros(len(X), bool)
+    outlying |= blank
     suspects = np.flatnonzero(mistaken & ~outlying)
     suspects = suspects[np.argsort(-held.doubt[suspects], kind="stable")]
     pairs = _confused_pairs(labels, held, suspects)
@@ -123,10 +127,12 @@ def review(dataset: Dataset, vectors: Vectors, twins: Sequence[list[str]]) -> Re
 
     listed = [r for r in suspects.tolist() if held.doubt[r] >= LEAST_DOUBT or r in pair_of]
     probable = {row for row in listed if held.wrong[row] >= PROBABLE}
-    outliers = sorted(np.flatnonzero(outlying).tolist(), key=lambda row: held.likeness[row])
+    outliers = sorted(
+        np.flatnonzero(outlying).tolist(), key=lambda r: (~blank[r], held.likeness[r])
+    )
     findings = [
         *map(doubtful, listed),
-        *(Finding("outlier", row) for row in outliers),
+        *(Finding("outlier", row, is_blank=blank[row]) for row in outliers),
         *_duplicates(labels, held, groups, equal),
     ]
 

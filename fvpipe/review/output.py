@@ -32,7 +32,7 @@ def _reason(review: Review, names: Sequence[str], finding: Finding) -> str:
         other = "" if review.label(kept) == label else f", which is labelled {review.label(kept)}"
         return f"is {'an exact' if finding.is_exact else 'a near'} copy of {names[kept]}{other}"
     if finding.suggestion is None or finding.probability is None:
-        return "is unlike every class"
+        return "is blank" if finding.is_blank else "is unlike every class"
     return (
         f"is labelled {label} but looks like {review.dataset.classes[finding.suggestion]} "
         f"(label {np.clip(finding.probability, 0.01, 0.99):.0%} likely to be wrong)"

@@ -138,6 +138,7 @@ def test_a_folder_is_reviewed_without_a_manifest_and_stays_as_it_was(cli, tmp_pa
         scene(number).save(folder / f"{number}.jpg")
     shutil.copy("photos/a/0.jpg", "photos/b/exact.jpg")
     scene(3).crop((8, 8, 240, 180)).resize((116, 86)).save("photos/b/near.jpg")
+    Image.new("RGB", (90, 60)).save("photos/a/black.png")
     before = sorted(tmp_path.glob("photos/**/*"))
     found = records(cli("review", "photos", "--features", "pixels", "--json"))
     exact, near = (each for each in found if each["kind"] == "duplicate")
@@ -145,5 +146,8 @@ def test_a_folder_is_reviewed_without_a_manifest_and_stays_as_it_was(cli, tmp_pa
     assert "an exact copy" in exact["reason"]
     assert "which is labelled" in exact["reason"]
     assert (near["image"], near["copy_of"]) == ("photos/b/near.jpg", "photos/b/3.jpg")
+    assert [each["image"] for each in found if each["reason"] == "is blank"] == [
+        "photos/a/black.png"
+    ]
     assert sorted(tmp_path.glob("photos/**/*")) == before
     assert "reads" in cli("review", "photos", "--page", "photos/a/0.jpg", fails=True).stderr
