@@ -37,6 +37,8 @@ def describe_run(record: dict[str, Any], details: bool) -> str:
         if is_estimate
         else "{title}: {method}, {protocol}, {features}, {split} split, seed {seed}"
     ]
+    if record.get("n_described_only"):
+        lines[0] += ", and {n_described_only} without photographs that the test leaves out"
     if record["accuracy"] is not None:
         lines += [
             "{class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image (chance {chance:.1f}%)"

@@ -18,6 +18,9 @@ from fvpipe.errors import MissingInput
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
+    from fvpipe.stages.folder import Estimate
+    from fvpipe.stages.result import Result
+    from fvpipe.stages.runs import TrainStage
     from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
@@ -29,6 +32,21 @@ def _open_stages(
     if folder:
         return [session.folder_stages(folder, *side.values(), names or ())]
     return session.stages({key: path for key, path in side.items() if path})
+
+
+def _plan(stage: TrainStage, given: dict[str, Any], is_folder: bool) -> Estimate | Result:
+    from fvpipe.stages.folder import Estimate, wants_estimate
+
+    try:
+        if wants_estimate(stage.dataset, given, is_folder):
+            return Estimate.plan(stage, given)
+        return stage.plan(stage.declare(**given))
+    except MissingInput as error:
+        lack, advises_embed, _ = str(error).partition(" Run: fvpipe embed")
+        if is_folder and advises_embed:  # which cannot remember anything for a folder
+            advice = "A FOLDER takes --attributes and --descriptions; for more, run `fvpipe init`."
+            raise MissingInput(f"{lack} {advice}") from error
+        raise
 
 
 def _report(record: dict[str, Any], details: bool, as_json: bool) -> None:
@@ -116,7 +134,7 @@ def train(
     from fvpipe.datasets.starter import WITHOUT_DEEP
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
-    from fvpipe.stages.folder import Estimate, wants_estimate
+    from fvpipe.stages.folder import Estimate
     from fvpipe.stages.runs import TrainStage
 
     given["dims"], encoder = given["dims"] or None, None
@@ -153,12 +171,7 @@ def train(
         and stages[0].dataset.manifest.default_features == "fv-plus"
     ):
         log.warning("%s", WITHOUT_DEEP)
-    plans = [
-        Estimate.plan(stage, given)
-        if wants_estimate(stage.dataset, given, bool(folder))
-        else stage.plan(stage.declare(**given))
-        for stage in stages
-    ]
+    plans = [_plan(stage, given, bool(folder)) for stage in stages]
     results = [plan.tested if isinstance(plan, Estimate) else plan for plan in plans]
     trees = {}
     for index, stage in enumerate(stages if details else ()):

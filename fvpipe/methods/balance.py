@@ -11,7 +11,7 @@ from fvpipe.methods.calibration import Calibrated
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.parts import fitted
 
-FAVOUR = 0.17  # of |p|^2 x reach^3: large classes then lose about a point to a class of one image
+FAVOUR = 0.14  # of |p|^2 x reach^3: large classes then lose about a point to a class of one image
 
 
 def usual_square(prototypes: Any) -> float:

@@ -14,6 +14,7 @@ DECLINE = 0.05  # the share of photographs of its own classes that a model decli
 SURE_ENOUGH = 0.75  # a class this probable is never too close to call
 MIXED_SHARE = 1 / 3  # of the classes are held out for `Confidence.mixed`
 FEWEST = 3  # held-out photographs that a threshold can rest on
+FEWEST_TO_STATE = 15  # and that a printed share can
 WEIGHTS = (1.0, 1.0, 0.7)  # of the best score, the nearness to examples and the winner's lead
 
 
@@ -125,6 +126,6 @@ class Confidence(Storable):
 
     def foreign_declined(self) -> float | None:
         """The share of photographs of other classes that the second model declined."""
-        if self.kept is None or self.foreign is None:
+        if not self.kept or not self.foreign or len(self.kept.familiarity) < FEWEST_TO_STATE:
             return None
         return self.foreign.share_declined(self.kept.rule(self.rate))

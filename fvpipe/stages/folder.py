@@ -59,12 +59,12 @@ def wants_estimate(dataset: Dataset, options: dict[str, Any], is_folder: bool) -
     return no_test and (is_folder or method == DEFAULT_METHOD)
 
 
-def embedding_at_hand(dataset: Dataset, method: str | None) -> str:
+def _embedding_at_hand(dataset: Dataset, for_prototypes: bool) -> str:
+    """Prototypes take all that is known of the classes, and other methods the first of it."""
     manifest, own = dataset.manifest, dataset.manifest.default_embedding
     found = {"attributes": dataset.attributes, "text": manifest.descriptions}
     sources = [name for name, given in found.items() if given] + [own] * (own not in found)
-    is_default = (method or manifest.default_method) == DEFAULT_METHOD
-    return "+".join(sources) or ("none" if is_default else "identity")
+    return "+".join(sources) or "none" if for_prototypes else (*sources, "identity")[0]
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,10 @@ class Estimate:
         record, tested = self.final.record(), self.tested.record()
         labels, _, credit = self.tested.outcomes()
         dataset = self.final.stages.dataset
+        n_classes = len(np.unique(dataset.labelling.labels))
         record.pop("class_to_image_map", None)
-        record |= {"validation": None, "n_test": len(labels), "n_classes": len(dataset.classes)}
+        record |= {"validation": None, "n_test": len(labels), "n_classes": n_classes}
+        record["n_described_only"] = len(dataset.classes) - n_classes
         record["notices"] = list(dict.fromkeys(record["notices"] + tested["notices"]))
         if not len(labels):
             return record
@@ -124,10 +126,9 @@ class Estimate:
 def _declare(stage: TrainStage, options: dict[str, Any]) -> Run:
     options = options | {"protocol": "full"}
     run = stage.declare(**options)
-    if not options["embedding"] and run.sources in [
-        (stage.dataset.manifest.default_embedding,), ("none",)
-    ]:  # fmt: skip
-        embedding = embedding_at_hand(stage.dataset, options["method"])
+    usual = [(stage.dataset.manifest.default_embedding,), ("none",)]
+    if not options["embedding"] and run.sources in usual:
+        embedding = _embedding_at_hand(stage.dataset, isinstance(run.learner, Prototypes))
         run = stage.declare(**options | {"embedding": embedding})
     (objective, search), *others = run.searches.items()
     if others or not isinstance(search.method, Prototypes):

@@ -111,3 +111,9 @@ def test_a_run_never_prints_the_score_that_won_its_search(pets):
 def test_a_model_of_the_full_protocol_says_that_it_used_half(pets):
     words = ("--protocol", "full", "--method", "ridge", "--out", pets.folder / "m.h5")
     assert "on 75 photographs. The other 75 were" in pets.run("train", *words).stderr
+
+
+def test_what_a_folder_lacks_is_asked_for_in_its_own_terms(home, cli):
+    home.photographs("photos", ["ant", "bee"], 2)
+    error = cli("train", "photos", "--features", "pixels", "--method", "hle", fails=True).stderr
+    assert "fvpipe init" in error and "fvpipe embed" not in error
