@@ -28,8 +28,8 @@ from fvpipe.embeddings.codes import IdentityCodes, NoCodes
 from fvpipe.encoders.recipes import encoder_from_table, find_encoder
 from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import ImageLike
+from fvpipe.model.blanks import Blanks, blank_sketches
 from fvpipe.model.encoding import Errors, as_images, encode_blocks, map_images
-from fvpipe.model.examples import blank_frames
 from fvpipe.parts import with_state
 from fvpipe.selection.calibration import calibrated
 from fvpipe.selection.capacity import capacity
@@ -256,6 +256,7 @@ def save_model(estimator: Any, path: str | os.PathLike[str]) -> None:
     if first:
         features = first[0].recipe if isinstance(first[0].recipe, str) else "its own recipe"
         encoder = first[0].encoder_
+        blanks = Blanks.of(blank_sketches(encoder), None)
         facts = model.facts | {"run": model.facts["run"] | {"features": features}}
-        model = with_state(model, encoder=encoder, facts=facts, blanks=blank_frames(encoder))
+        model = with_state(model, encoder=encoder, facts=facts, blanks=blanks)
     model.save(path)

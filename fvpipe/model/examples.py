@@ -10,13 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices, unit_rows
+from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, slices, unit_rows
 from fvpipe.cache.contents import content_digest
-from fvpipe.encoders.base import Encoder
 from fvpipe.parts import Storable, with_state
 
 SKETCH_DIMS = 2048
-SAME = 0.99  # a cosine
 PRODUCTS_AT_ONCE = 4_000_000
 FEW, MOST_PROBES, MOST_COMPARED = 5, 100, 2000  # of a class's examples
 
@@ -73,17 +71,6 @@ def nearness(vectors: Matrix, winners: Indices, sketches: Matrix, labels: Indice
             cosines = unit_rows(vectors[winners == label]) @ unit_rows(as_matrix(own)).T
             found[winners == label] = np.minimum(usual[0] - _log_distances(cosines), 1)
     return found
-
-
-def blank_frames(encoder: Encoder) -> Matrix:
-    """The sketches of a black, a grey and a white frame."""
-    frames = [np.full((240, 320, 3), level, np.uint8) for level in (0, 128, 255)]
-    return sketch(encoder.transform(frames))
-
-
-def are_blank(vectors: Matrix, blanks: Matrix) -> Mask:
-    rows, frames = (unit_rows(as_matrix(each)) for each in (sketch(vectors), blanks))
-    return ((rows @ frames.T).max(axis=1) > SAME) | ~rows.any(axis=1)
 
 
 def _relative(path: str, folder: Path) -> str:

@@ -16,6 +16,7 @@ from fvpipe.embeddings.base import Descriptions
 from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import find_images
 from fvpipe.methods.wrapper import Wrapper
+from fvpipe.model.blanks import Blanks
 from fvpipe.model.encoding import Errors, encode_blocks
 from fvpipe.model.examples import Examples
 from fvpipe.parts import with_state
@@ -146,11 +147,13 @@ def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadabl
         model = _with_undescribed(model, new)
     y = np.array([rows[named[file]] for file in files])
     examples = Examples.of(y, files, [digests[file] for file in files], blocks)
+    examples = model.examples.joined(examples) if model.examples else examples
     log.info("Added %d photograph(s) of %s.", len(files), listing(names, 5))
     return with_state(
         model,
         method=_taught(model.method, np.vstack(blocks), y),
         seen_=model.seen_ | np.isin(np.arange(len(model.classes)), y),
-        examples=model.examples.joined(examples) if model.examples else examples,
+        examples=examples,
+        blanks=model.blanks and Blanks.of(model.blanks.frames, examples),
         facts=model.facts | {k: model.facts[k] + len(files) for k in COUNTS if k in model.facts},
     )

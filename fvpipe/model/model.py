@@ -20,9 +20,10 @@ from fvpipe.files.records import Record, write_record
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.model import growth
+from fvpipe.model.blanks import Blanks
 from fvpipe.model.confidence import Confidence
 from fvpipe.model.encoding import Errors, encode_blocks, with_folders_expanded
-from fvpipe.model.examples import Examples, are_blank, nearness
+from fvpipe.model.examples import Examples, nearness
 from fvpipe.model.layout import array_name
 from fvpipe.model.prediction import NONE_OF_THESE, Prediction, judged, rank
 from fvpipe.model.reasons import AttributeReader
@@ -46,7 +47,7 @@ class Model(Storable):
     pretrained: tuple[Path, ...] | None = None  # for one from a file: the folders that it may load
     examples: Examples | None = None  # the training photographs, where they are known
     confidence: Confidence | None = None  # None if no image could be held out, and in format 1
-    blanks: Matrix | None = None  # empty frames, declined however few photographs it has seen
+    blanks: Blanks | None = None
     seen_: Mask = fitted()  # the classes that had training images
     n_features_in_: int = fitted()
 
@@ -162,7 +163,7 @@ class Model(Storable):
                 measures = self._familiarity(block, scores, classes[winners])
                 ranked = judged(ranked, rule.probabilities(scores), rule, measures)
             if self.blanks is not None and (not self.confidence or self.confidence.rate):
-                for row in np.flatnonzero(are_blank(block, self.blanks)):
+                for row in np.flatnonzero(self.blanks.among(block)):
                     ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
             found += ranked
         return found

@@ -8,7 +8,7 @@ from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.errors import FvpipeError, collecting_notices
 from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record
-from fvpipe.model.examples import blank_frames
+from fvpipe.model.blanks import Blanks, blank_sketches
 from fvpipe.model.file import from_record
 from fvpipe.model.model import Model, late_fusion
 from fvpipe.parts import with_state
@@ -20,7 +20,7 @@ from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
-VERSION = 6
+VERSION = 7
 WORTH_WORKERS = 3  # seconds that a run took
 
 
@@ -72,7 +72,7 @@ def _calibrate(
 
 
 def _blanks(encoder: StoredEncoder) -> Record:
-    return Record({}, {"blanks": blank_frames(encoder.load())})
+    return Record({}, {"blanks": blank_sketches(encoder.load())})
 
 
 @dataclass(frozen=True)
@@ -132,9 +132,10 @@ class Refit:
             method=with_state(model.method, **settings),
             descriptions=describe(stages.dataset),
             examples=training_examples(stages, features, split.train),
-            blanks=self.steps[2].file.read().arrays["blanks"] if features.encoder else None,
             confidence=restore(calibration.facts["confidence"], calibration.arrays),
         )
+        if features.encoder:
+            model.blanks = Blanks.of(self.steps[2].file.read().arrays["blanks"], model.examples)
         model = model if decline is None else model.declining(decline)
         notices = list(dict.fromkeys(record["notices"] + calibration.facts["notices"]))
         record = record | {"notices": notices}

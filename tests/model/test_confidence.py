@@ -93,7 +93,8 @@ def test_a_blank_frame_of_any_size_is_declined_at_the_least_rate(pets, method):
     pets.train("--method", method, "--protocol", "full", "--out", pets.folder / "m.h5")
     model = load_model(pets.folder / "m.h5").declining(1e-30)
     frames = [Image.new("RGB", (90, 60)), Image.new("L", (200, 300), 255), pets.images[0]]
-    assert [each.declined for each in model.predict(frames)] == ["none of these"] * 2 + [None]
+    frames.insert(0, np.random.default_rng(5).integers(6, size=(400, 300, 3), dtype=np.uint8))
+    assert [each.declined for each in model.predict(frames)] == ["none of these"] * 3 + [None]
 
 
 def test_nearness_is_judged_by_the_spacing_of_the_winners_own_examples():
