@@ -21,7 +21,8 @@ SCORES, LIKENESS, SIZES = 5.0, 25.0, 0.8
 EQUAL_SCORES, EQUAL_LIKENESS, EQUAL_VOTES = 2.5, 20.0, 25.0
 NEARNESS = 0.35  # of |p|^2. Below the 1/2 of a distance, it keeps one class from splitting in two
 ITSELF = 2.5  # an image counts as at most this many times as like itself as its nearest other
-ROUNDS, EQUAL_ROUNDS, BALANCINGS = 8, 20, 20
+EVEN, PULL = 0.25, 3.0  # the relative variance of sizes that look even, and the pull on them
+ROUNDS, SHIFTS, EQUAL_ROUNDS, BALANCINGS = 8, 5, 20, 20
 
 
 def _softmax(logits: Matrix) -> Matrix:
@@ -38,13 +39,23 @@ def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:
     np.fill_diagonal(gram, 0)
     gram /= np.clip(ITSELF * np.median(gram.max(axis=1)), 0.1, 1)
     np.fill_diagonal(gram, 1)
-    adjusted = scores
+    # The first answers say how even the sizes are. Even ones are drawn together; uneven ones count
+    # in favour of the large classes.
+    counts = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])
+    evenness = float(1 / (1 + (counts.var() / counts.mean() ** 2 / EVEN) ** 4))
+    adjusted, shifts = scores, np.zeros(scores.shape[1], np.float32)
     for _ in range(ROUNDS):
         labels = _softmax(SCORES * adjusted)
         sizes = labels.sum(axis=0) + 1
         products = gram @ labels / sizes
         likeness = products - NEARNESS * (products * labels).sum(axis=0) / sizes
-        adjusted = scores + trust * (LIKENESS * likeness + SIZES * np.log(sizes)) / SCORES
+        evidence = LIKENESS * likeness + (1 - evenness) * SIZES * np.log(sizes)
+        adjusted = scores + trust * evidence / SCORES
+        for _ in range(SHIFTS):
+            sizes = _softmax(SCORES * (adjusted + shifts)).sum(axis=0) + 1
+            shifts -= np.log(sizes / sizes.mean()) / SCORES
+            shifts *= PULL * evenness / (1 + PULL * evenness)
+        adjusted += shifts
     return adjusted
 
 
