@@ -123,7 +123,7 @@ def check_embedding(embedding, descriptions):
             embedding.transform(some_classes(descriptions, [5], " twin"))
 
 
-@pytest.mark.parametrize("name", [name for name in SOURCES if name != "names"])
+@pytest.mark.parametrize("name", [name for name in SOURCES if name not in ("names", "none")])
 def test_a_source_of_class_embeddings(embed_stages, name, request):
     if name == "text":
         pytest.importorskip("sentence_transformers")

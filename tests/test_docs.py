@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fvpipe.cli import main
 from fvpipe.datasets.class_tables import read_attributes
 
 ROOT = Path(__file__).parents[1]
@@ -113,6 +114,13 @@ def test_the_readmes_commands_run_beside_a_folder_of_photographs(home, cli):
     accuracy, chance = accuracies("".join(outputs)).T
     assert (accuracy > 2 * chance).all() and accuracy.min() < 100
     assert "Demo (synthetic)" in Path("work/report/index.html").read_text()
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_help_ends_in_examples_with_options_that_exist(cli, name):
+    options, examples = cli(name, "--help").stdout.split("For example:")
+    assert f"fvpipe {name}" in examples
+    assert name == "status" or all(f"{o} " in options for o in re.findall(r"--[\w-]+", examples))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from fvpipe.cache.workspace import Workspace
-from fvpipe.errors import FvpipeError, look_up
+from fvpipe.errors import FvpipeError
 from fvpipe.files.atomic import UNFINISHED
 from fvpipe.files.records import NewerFormat, open_record
 
@@ -18,8 +18,8 @@ def cached_files(workspace: Workspace, stages: Sequence[str] = ()) -> dict[str, 
         return {}
     folders = {path.name: path for path in sorted(workspace.cache.iterdir()) if path.is_dir()}
     files = {}
-    for stage in stages or folders:
-        found = look_up(folders, stage, "stage").iterdir()
+    for stage in (name for name in folders if name in (stages or folders)):
+        found = folders[stage].iterdir()
         files[stage] = [path for path in found if _OURS.fullmatch(path.name) and path.is_file()]
     return {stage: paths for stage, paths in files.items() if paths}
 

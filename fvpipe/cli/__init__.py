@@ -13,6 +13,7 @@ import click
 from fvpipe import __version__
 from fvpipe.cli import cache, compare, data, embed, features, predict, report, review, search, train
 from fvpipe.cli.command import Command
+from fvpipe.cli.examples import epilog
 from fvpipe.cli.terminal import Notices
 from fvpipe.errors import KEPT, FvpipeError, printable
 from fvpipe.threads import ONE_THREAD, keep_freed_memory
@@ -20,6 +21,7 @@ from fvpipe.threads import ONE_THREAD, keep_freed_memory
 
 class _Commands(click.Group):
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        cmd.epilog = epilog(cmd.name or "")
         super().add_command(Command.of(cmd), name)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -44,10 +46,12 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, epilog=epilog(), context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="fvpipe")
 def main() -> None:
-    """From images to zero-shot classifiers, and to the tables of Akata et al. (2016).
+    """Classify photographs from examples or descriptions, and reproduce Akata et al. (2016).
 
     Each stage first runs whatever it needs that is not in the cache. With no --dataset, a command
     acts on every data set that the work folder has been given, or on the synthetic demo.

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fvpipe.cache.step import Step
     from fvpipe.cache.workspace import Workspace
 
+STAGES = ("extract", "fit", "encode", "gram-block", "gram", "embed", "train", "refit", "contents")
 STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report", "compare")
 
 
@@ -87,9 +88,7 @@ def _makers() -> set[str]:
 
 
 @click.command()
-@click.option(
-    "--stage", "stages", multiple=True, help="Only this stage: extract, encode, gram, ..."
-)
+@click.option("--stage", "stages", type=click.Choice(STAGES), multiple=True, help="Only this one.")
 @click.option("--unused", is_flag=True, help="Only what this version of fvpipe can no longer use.")
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
 @options.work

@@ -17,7 +17,7 @@ from fvpipe.cli import options
 def fetch(
     name: str | None, dataset: str | None, url: str | None, to: Path | None, work: Path
 ) -> None:
-    """Download and verify a public data set: cub, awa2 or xlsa17."""
+    """Download and verify a public data set: cub, cub-crops, awa2 or xlsa17."""
     from fvpipe.cache.workspace import Workspace
     from fvpipe.datasets.fetch import fetch as download
     from fvpipe.datasets.manifest import Download, built_in_manifests

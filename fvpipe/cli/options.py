@@ -88,7 +88,7 @@ stage_options = stacked(
         type=_WholeText(),
         multiple=True,
         metavar="NAME|MANIFEST",
-        help="demo, cub, awa2, digits, svt, or a .toml manifest.",
+        help="demo, cub, cub-crops, awa2, digits, svt, or a .toml manifest.",
     ),
     _shared("root", type=FOLDER, help="Where the data set lies."),
     _shared("split", help="standard (the default), proposed, or one of the manifest's."),
