@@ -40,7 +40,7 @@ from fvpipe.solvers.dual import GramRows
 from fvpipe.solvers.primal import Rows
 from fvpipe.threads import one_thread
 
-SETTINGS = ("rate", "epochs", "penalty", "class_penalty", "mu", "rank")
+SETTINGS = ("rate", "epochs", "penalty", "class_penalty", "mu", "rank", "shrinkage", "gamma")
 TRANSFORMS = ("encoding", "sqrt", "centre", "whiten", "l2")
 
 
@@ -103,8 +103,8 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
     method: as in `fvpipe train --method`, for any method on one embedding.
     candidates: the labels that it chooses among; None means all.
     encoding, sqrt, centre, whiten, l2: transforms of the embedding; None keeps the method's own.
-    rate, epochs, penalty, class_penalty, mu, rank: None is chosen on held-out training data:
-        on held-out classes if there are unseen classes, otherwise on held-out images.
+    rate, epochs, penalty, class_penalty, mu, rank, shrinkage, gamma: None is chosen on held-out
+        training data: on held-out classes if there are unseen classes, otherwise on images.
     """
 
     def __init__(
@@ -124,6 +124,8 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         class_penalty: float | None = None,
         mu: float | None = None,
         rank: int | None = None,
+        shrinkage: float | None = None,
+        gamma: float | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.class_embeddings, self.method, self.candidates = class_embeddings, method, candidates
@@ -131,7 +133,7 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         self.whiten, self.l2 = whiten, l2
         self.rate, self.epochs, self.mu, self.rank = rate, epochs, mu, rank
         self.penalty, self.class_penalty = penalty, class_penalty
-        self.random_state = random_state
+        self.shrinkage, self.gamma, self.random_state = shrinkage, gamma, random_state
 
     def _describe(self, shown: Any) -> tuple[Any, Descriptions, Source]:
         """Every label in order, the classes' descriptions, and the source that reads them."""

@@ -33,8 +33,10 @@ def review(
     from fvpipe.threads import one_thread
 
     source = click.get_current_context().get_parameter_source
-    if folder and click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root")):
-        raise click.UsageError("Give a FOLDER or --dataset, not both.")
+    if folder and click.core.ParameterSource.COMMANDLINE in map(
+        source, ("dataset", "root", "split")
+    ):
+        raise click.UsageError("Give a FOLDER, or --dataset with its --root and --split, not both.")
     stages, *others = [session.folder_stages(folder)] if folder else session.stages()
     if others:
         raise click.UsageError("The work folder has several data sets: name one with --dataset.")

@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
+# Options that describe the classes: the source that each offers, and what such a source reads.
+DESCRIBING = {
+    "attributes": ("attributes", "attributes"),
+    "descriptions": ("text", "texts"),
+    "names": ("names", "names"),
+}
 
 
 def _open_stages(
@@ -34,13 +40,38 @@ def _open_stages(
     return session.stages({key: path for key, path in side.items() if path})
 
 
-def _plan(stage: TrainStage, given: dict[str, Any], is_folder: bool) -> Estimate | Result:
-    from fvpipe.stages.folder import Estimate, wants_estimate
+def _require_read(result: Result, describing: list[str]) -> None:
+    from fvpipe.embeddings.catalogue import SOURCES
 
+    found = (n for step in result.trainings for n in step.call.keywords.get("embeddings", ()))
+    used = dict.fromkeys([*result.run.sources, *found])
+    for option in describing:
+        source, reads = DESCRIBING[option]
+        if all(
+            SOURCES[name].reads != reads or not SOURCES[name].describes_classes for name in used
+        ):
+            raise click.UsageError(
+                f"This run would not use --{option}, as its embedding is {'+'.join(used)}. "
+                f"Leave it out, or choose a --method and --embedding that take {source}."
+            )
+
+
+def _plan(
+    stage: TrainStage, given: dict[str, Any], describing: list[str], is_folder: bool
+) -> Estimate | Result:
+    from fvpipe.stages.folder import Estimate, declare_offered, wants_estimate
+
+    # A blank sheet blocks nothing.
+    describing = [each for each in describing if each != "attributes" or stage.dataset.attributes]
+    offered = [DESCRIBING[each][0] for each in describing]
     try:
-        if wants_estimate(stage.dataset, given, is_folder):
-            return Estimate.plan(stage, given)
-        return stage.plan(stage.declare(**given))
+        if wants_estimate(stage.dataset, given):
+            estimate = Estimate.plan(stage, given, offered)
+            _require_read(estimate.final, describing)
+            return estimate
+        result = stage.plan(declare_offered(stage, given, offered))
+        _require_read(result, describing)
+        return result
     except MissingInput as error:
         lack, advises_embed, _ = str(error).partition(" Run: fvpipe embed")
         if is_folder and advises_embed:  # which cannot remember anything for a folder
@@ -143,6 +174,8 @@ def train(
         from fvpipe.methods.outside import NO_FILE
 
         raise click.UsageError(f"{NO_FILE} Leave out --out.")
+    if pretrained and not encoder_file:
+        raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
     if encoder_file:
         from fvpipe.model.file import load_model
 
@@ -161,7 +194,9 @@ def train(
         raise click.UsageError("--decline is kept in the model: give --out too.")
     protect_names_file()
     if names and not folder:
-        train_on_names(names, given["features"], encoder, None if session.dry_run else out, as_json)
+        if session.dry_run:
+            raise click.UsageError("Names alone use no cache, so there is nothing to plan.")
+        train_on_names(names, given["features"], encoder, out, as_json)
         return
     stages = [TrainStage(each, encoder) for each in _open_stages(session, folder, side, names)]
     require_single(out or confusion, len(stages))
@@ -171,7 +206,8 @@ def train(
         and stages[0].dataset.manifest.default_features == "fv-plus"
     ):
         log.warning("%s", WITHOUT_DEEP)
-    plans = [_plan(stage, given, bool(folder)) for stage in stages]
+    describing = [option for option, value in (side | {"names": names}).items() if value]
+    plans = [_plan(stage, given, describing, bool(folder)) for stage in stages]
     results = [plan.tested if isinstance(plan, Estimate) else plan for plan in plans]
     trees = {}
     for index, stage in enumerate(stages if details else ()):

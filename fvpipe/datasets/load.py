@@ -39,8 +39,8 @@ def _with_class_tables(found: Listing, manifest: Manifest) -> Listing:
         class_list = Path(manifest.classes) if manifest.classes else None
         try:
             classes, attributes = read_attributes(Path(manifest.attributes), classes, class_list)
-        except BlankSheet as blank:
-            log.info("%s", blank)
+        except BlankSheet:
+            log.info("%s is blank, so the classes have no attributes.", manifest.attributes)
     if manifest.descriptions and attributes is None:
         classes = tuple(read_descriptions(Path(manifest.descriptions), classes))
     if added := classes[len(found.classes) :]:
@@ -76,7 +76,8 @@ def _labelling(found: Listing, manifest: Manifest, split: str) -> Labelling:
     shown = [*labels.tolist(), *(label for each in more_labels.values() for label in each)]
     unseen |= ~np.isin(np.arange(len(unseen)), shown)
     if np.count_nonzero(~unseen) < 2:
-        raise FvpipeError(f'"{manifest.name}" needs images of two or more classes not in `unseen`.')
+        which = " not in `unseen`" if spec.unseen else ""
+        raise FvpipeError(f'"{manifest.name}" needs images of two or more classes{which}.')
     # A user who marks images as test images expects no protocol to train on them.
     reserve = seen_test is not None or (manifest.layout == "folders" and found.held_out is not None)
     return Labelling(labels, unseen, held_out, reserve, more_labels)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fvpipe.datasets.folders import list_class_folders
-from fvpipe.errors import FvpipeError
+from fvpipe.errors import FvpipeError, printable
 from fvpipe.files.atomic import write_text
 from fvpipe.files.images import find_images
 from fvpipe.files.sheets import to_csv
@@ -72,7 +72,13 @@ def write_starter_files(folder: Path, out: Path) -> tuple[Path, Path]:
     if manifest.exists():
         raise FvpipeError(f"{manifest} exists. Edit it, or choose another --out.")
     images = Path(os.path.relpath(folder.resolve(), out.resolve())).as_posix()
-    fields = {"name": name, "images": images, "example": classes[:2]}
+    if printable(images) != images:
+        raise FvpipeError(
+            f"A manifest is UTF-8 text, and cannot name {images}. Rename that folder, or leave "
+            "out --out."
+        )
+    example = list(map(printable, classes[:2]))
+    fields = {"name": printable(name), "images": images, "example": example}
     fields |= {"method": DEFAULT_METHOD, "features": default_features()}
     if not sheet.exists():
         header = ["class", "first attribute", "second attribute", "third attribute"]

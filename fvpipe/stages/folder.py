@@ -12,7 +12,7 @@ from fvpipe.datasets.load import load_dataset, split_dataset
 from fvpipe.datasets.manifest import Manifest
 from fvpipe.datasets.names import NameIndex
 from fvpipe.datasets.starter import DEFAULT_METHOD, NAMES_FEATURES, class_root, default_features
-from fvpipe.errors import FvpipeError, listing
+from fvpipe.errors import FvpipeError, MissingInput, listing
 from fvpipe.evaluation.metrics import class_accuracy, class_accuracy_interval
 from fvpipe.evaluation.protocols.cross_validated import CrossValidated, Everything
 from fvpipe.methods.prototypes import Prototypes
@@ -52,19 +52,43 @@ def folder_dataset(
     return _with_names(dataset, names) if names else dataset
 
 
-def wants_estimate(dataset: Dataset, options: dict[str, Any], is_folder: bool) -> bool:
+def wants_estimate(dataset: Dataset, options: dict[str, Any]) -> bool:
     """Whether nothing says how to test the run, and its purpose is not zero-shot learning."""
-    method = options["method"] or dataset.manifest.default_method
+    methods = options["method"], dataset.manifest.default_method
     no_test = not options["protocol"] and not dataset.labelling.has_unseen_images
-    return no_test and (is_folder or method == DEFAULT_METHOD)
+    return no_test and DEFAULT_METHOD in methods
 
 
-def _embedding_at_hand(dataset: Dataset, for_prototypes: bool) -> str:
-    """Prototypes take all that is known of the classes, and other methods the first of it."""
+def _embedding_at_hand(dataset: Dataset, for_prototypes: bool, offered: Sequence[str]) -> str:
+    """Prototypes take all that is known of the classes, and other methods what the command
+    offers, or else the first that is known."""
     manifest, own = dataset.manifest, dataset.manifest.default_embedding
     found = {"attributes": dataset.attributes, "text": manifest.descriptions}
     sources = [name for name, given in found.items() if given] + [own] * (own not in found)
-    return "+".join(sources) or "none" if for_prototypes else (*sources, "identity")[0]
+    if for_prototypes:
+        return "+".join(sources) or "none"
+    return "+".join(offered) or (*sources, "identity")[0]
+
+
+def _takes_any_embedding(stage: TrainStage, options: dict[str, Any], run: Run) -> bool:
+    usual = [(stage.dataset.manifest.default_embedding,), ("none",)]
+    return not options["embedding"] and run.sources in usual
+
+
+def declare_offered(stage: TrainStage, options: dict[str, Any], offered: Sequence[str]) -> Run:
+    """With the `offered` sources, unless the method or --embedding names its own."""
+    run = stage.declare(**options)
+    if offered and _takes_any_embedding(stage, options, run):
+        return stage.declare(**options | {"embedding": "+".join(offered)})
+    return run
+
+
+def _knows_its_classes(stage: TrainStage, run: Run) -> bool:
+    features = stage.stages.features(run.features, encoder=stage.encoder)
+    try:
+        return bool(stage.embed.sources(run, (), features))
+    except MissingInput:
+        return False
 
 
 @dataclass(frozen=True)
@@ -75,8 +99,10 @@ class Estimate:
     final: Result
 
     @classmethod
-    def plan(cls, stage: TrainStage, options: dict[str, Any]) -> "Estimate":
-        run, dataset = _declare(stage, options), stage.dataset
+    def plan(
+        cls, stage: TrainStage, options: dict[str, Any], offered: Sequence[str] = ()
+    ) -> "Estimate":
+        run, dataset = _declare(stage, options, offered), stage.dataset
         if dataset.split_origin != "drawn" or options["fraction"] is not None:
             return cls(result := stage.plan(run), result)
         shared = {"seed": run.seed, "n_validation": run.protocol.n_validation}
@@ -123,13 +149,14 @@ class Estimate:
         }
 
 
-def _declare(stage: TrainStage, options: dict[str, Any]) -> Run:
+def _declare(stage: TrainStage, options: dict[str, Any], offered: Sequence[str]) -> Run:
     options = options | {"protocol": "full"}
     run = stage.declare(**options)
-    usual = [(stage.dataset.manifest.default_embedding,), ("none",)]
-    if not options["embedding"] and run.sources in usual:
-        embedding = _embedding_at_hand(stage.dataset, isinstance(run.learner, Prototypes))
+    if _takes_any_embedding(stage, options, run):
+        embedding = _embedding_at_hand(stage.dataset, isinstance(run.learner, Prototypes), offered)
         run = stage.declare(**options | {"embedding": embedding})
+    elif not run.sources and not _knows_its_classes(stage, run):  # `auto`, on photographs alone
+        run = stage.declare(**options | {"embedding": "identity"})
     (objective, search), *others = run.searches.items()
     if others or not isinstance(search.method, Prototypes):
         return run

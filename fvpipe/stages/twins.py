@@ -41,6 +41,8 @@ def without_twins(
         log.warning(
             "%s has copies of %d image(s). %s: %s.", dataset.name, len(twins), outcome, named
         )
+    if mixed := [paths[rows[0]] for rows in groups if len(set(old.labels[rows])) > 1]:
+        log.warning("Copies of %s are labelled otherwise. Check which is right.", listing(mixed, 5))
     if dropped:
         dataset = replace(dataset.without(dropped), skipped=dataset.skipped)
         new = dataset.labelling

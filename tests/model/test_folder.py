@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from fvpipe import load_model
+from fvpipe import LabelEmbeddingClassifier, load_model
 from fvpipe.datasets.dataset import Labelling
+from fvpipe.embeddings.catalogue import SOURCES
 from fvpipe.evaluation.metrics import class_accuracy_interval
 from fvpipe.evaluation.protocols.cross_validated import CrossValidated
 
@@ -117,3 +118,75 @@ def test_what_a_folder_lacks_is_asked_for_in_its_own_terms(home, cli):
     home.photographs("photos", ["ant", "bee"], 2)
     error = cli("train", "photos", "--features", "pixels", "--method", "hle", fails=True).stderr
     assert "fvpipe init" in error and "fvpipe embed" not in error
+
+
+@pytest.fixture
+def described(home):
+    home.photographs("photos", CLASSES, 6)
+    rows = "".join(f"{name},{n},{n % 2},{n % 3}\n" for n, name in enumerate(CLASSES))
+    Path("sheet.csv").write_text(f"class,big,striped,loud\n{rows}")
+    texts = "".join(f"{name},size{n // 2} kind{n % 2} animal\n" for n, name in enumerate(CLASSES))
+    Path("texts.csv").write_text(f"class,description\n{texts}")
+    return home
+
+
+@pytest.mark.parametrize("options", ["--method ale", "--protocol full", "--protocol generalized"])
+def test_every_description_that_is_given_is_used(described, monkeypatch, options):
+    monkeypatch.setitem(SOURCES, "text", SOURCES["lsa"])  # which needs no network
+    record = described.train(
+        "--attributes", "sheet.csv", "--descriptions", "texts.csv", *options.split()
+    )
+    assert "attributes (" in record["chosen"] and "+ text (" in record["chosen"]
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("train photos --attributes sheet.csv --embedding none", "not use --attributes"),
+        ("train photos --attributes sheet.csv --method ovr", "not use --attributes"),
+        ("train photos --descriptions texts.csv --method gle", "not use --descriptions"),
+        ("train photos --pretrained photos", "--encoder"),
+        ("train photos --protocol few-shot", "`unseen`"),
+        ("review photos --split proposed", "--split"),
+        ("status train --names ant,bee --out model.h5", "nothing to plan"),
+    ],
+)
+def test_an_option_that_cannot_be_obeyed_is_refused(described, cli, words, named):
+    assert named in cli(*words.split(), "--features", "pixels", fails=True).stderr
+
+
+@pytest.mark.parametrize("method", ["auto", "ale"])
+def test_any_method_runs_on_photographs_alone_and_on_inits_blank_sheet(home, cli, method):
+    home.photographs("photos", CLASSES, 5)
+    expected = home.train("--method", method)
+    cli("init", "photos", "--out", ".")
+    words = ("--dataset", "photos.toml", "--features", "pixels", "--method", method, "--json")
+    result = cli("train", *words)
+    assert json.loads(result.stdout)["accuracy"] == expected["accuracy"] > 80
+    assert "Give each class" not in result.stderr
+
+
+def test_the_estimator_gives_a_folders_scores_and_probabilities(home):
+    home.photographs("photos", CLASSES, 8, noise=350)
+    home.train()
+    model, paths = load_model("model.h5"), sorted(Path("photos").glob("*/*"))
+    X, y = model.encoder.transform(paths), [path.parent.name for path in paths]
+    fitted = LabelEmbeddingClassifier(method="prototypes", shrinkage=0.3, gamma=0.3).fit(X, y)
+    assert fitted.decision_function(X) == pytest.approx(model.decision_function(X), abs=1e-4)
+    assert fitted.predict_proba(X) == pytest.approx(model.probabilities(X), abs=1e-3)
+
+
+def test_copies_under_two_labels_are_pointed_out(home, cli):
+    home.photographs("photos", ["ant", "bee"], 3)
+    home.copy("photos/ant/0.png", "photos/bee/copy.png")
+    assert "labelled otherwise" in cli("train", "photos", "--features", "pixels").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_init_takes_names_that_are_not_utf_8_unless_the_manifest_must_hold_one(home, cli):
+    home.photographs("caf\udce9", ["ant", "bee"], 2)
+    Path("caf\udce9/ant").rename("caf\udce9/\udce9")
+    assert "UTF-8" in cli("init", "caf\udce9", "--out", "out", fails=True).stderr
+    cli("init", "caf\udce9")
+    words = ("--dataset", "caf\udce9/caf\udce9.toml", "--features", "pixels")
+    assert "2 classes" in cli("train", *words).stdout

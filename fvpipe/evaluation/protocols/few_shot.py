@@ -40,6 +40,8 @@ class FewShot(Protocol):
 
     def draw(self, labelling: Labelling, rng: Generator) -> list[Split]:
         labels, (background, novel) = labelling.labels, seen_and_unseen_images(labelling)
+        if not len(novel):
+            raise MissingInput("The few-shot protocol needs classes under a manifest's `unseen`.")
         pool, test = self._pool_and_test(labels, novel)
         if labelling.reserve_held_out and (reserved := labelling.held_out[novel]).any():
             pool, test = novel[~reserved], novel[reserved]
