@@ -24,13 +24,10 @@ if TYPE_CHECKING:
     from fvpipe.model.prediction import Prediction
 
 
-def _percent(probability: float) -> str:
-    return ">99%" if probability >= 0.995 else f"{probability:.0%}"
-
-
 def _line(found: Prediction) -> str:
-    shown = [*map(_percent, found.probabilities or ())] or [f"{s:.2f}" for s in found.scores]
-    ranking = ", ".join(map("{} {}".format, found.classes, shown))
+    from fvpipe.model.prediction import ranking_words
+
+    ranking = ", ".join(ranking_words(found))
     ranking = f"{found.declined} ({ranking})" if found.declined else ranking
     because = f"\n  because: {', '.join(found.attributes)}" if found.attributes else ""
     return f"{click.format_filename(found.image or '')}: {ranking}{because}"

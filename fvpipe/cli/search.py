@@ -40,7 +40,10 @@ def search(
         raise click.UsageError("Give the IMAGES to search: files, folders or a file of vectors.")
     if sum(map(bool, (class_name, present + absent, like))) != 1:
         raise click.UsageError("Give one of --class, --attribute (with --without) and --like.")
-    if sheet and not root and images[0].suffix.lower() in VECTOR_SUFFIXES:
+    is_vectors = images[0].suffix.lower() in VECTOR_SUFFIXES
+    if root and not is_vectors:
+        raise click.UsageError("--root locates the images of a file of vectors: leave it out.")
+    if sheet and not root and is_vectors:
         raise click.UsageError(
             "--sheet needs --root, the folder that these vectors' images lie in."
         )

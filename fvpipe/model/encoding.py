@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from fvpipe.arrays import Matrix, slices
 from fvpipe.cache.resources import default_jobs
@@ -22,10 +23,18 @@ BLOCK_BYTES = 16 * 10**6  # of vectors that are scored at once
 Errors = dict[int, FvpipeError]  # by the image's position
 
 
+def _is_one_picture(images: Any) -> bool:
+    """The rows of a colour array would otherwise pass for grey images three pixels wide."""
+    shape = tuple(getattr(images, "shape", ()))
+    return isinstance(images, Image.Image) or shape[2:] in [(3,), (4,)]
+
+
 def as_images(images: Any) -> list[Any]:
     """A list of images from a list, an array of images, or a table with one column of paths."""
     if is_path(images):
         raise FvpipeError(f"Give a list of images: [{listing([str(images)])}].")
+    if _is_one_picture(images):
+        raise FvpipeError("Give a list of images: [image].")
     if getattr(images, "ndim", 1) == 2 and images.shape[1] == 1:
         return list(np.asarray(images)[:, 0])
     return list(images)
@@ -43,8 +52,8 @@ def expand_folders(paths: Sequence[Path]) -> list[str]:
 
 
 def with_folders_expanded(images: Any) -> list[Any]:
-    """From one path, or from whatever `as_images` takes."""
-    given = [images] if is_path(images) else as_images(images)
+    """From one path or picture, or from whatever `as_images` takes."""
+    given = [images] if is_path(images) or _is_one_picture(images) else as_images(images)
     return [one for i in given for one in (expand_folders([Path(i)]) if _is_folder(i) else [i])]
 
 

@@ -13,6 +13,7 @@ from fvpipe.datasets.names import NameIndex
 from fvpipe.errors import FvpipeError
 from fvpipe.model.examples import Examples
 from fvpipe.model.model import Model
+from fvpipe.model.prediction import percent
 from fvpipe.model.reasons import N_REASONS, AttributeReader
 
 N_NEIGHBOURS = 10
@@ -81,7 +82,7 @@ class Advocate:
         rank, other = int(np.sum(gaps > 0)) + 1, self.model.classes[self.classes[rival]]
         case, lead = Case(self.name, rank, other, -float(gaps[rival]), chance), abs(gaps[rival])
         side, relation = (case.pros, "above") if rank == 1 else (case.cons, "below")
-        place = f"{rank} of {len(gaps)}" + ("" if chance is None else f", at {chance:.0%}")
+        place = f"{rank} of {len(gaps)}" + ("" if chance is None else f", at {percent(chance)}")
         side.append(f"it ranks {place}, and scores {lead:.2f} {relation} {other}")
         return case
 
@@ -110,6 +111,7 @@ class Advocate:
         assert values is not None
         # Scaling each class to unit length makes even equal values differ.
         differs = values[self.label] != values[self.classes[rivals]]
+        differs &= (reader.described[self.label] & reader.described[self.classes[rivals]])[:, None]
         shares = shown * (contrasts[self.column] - contrasts[rivals]) * differs
         for case, share, signs in zip(cases, shares, shown, strict=True):
             for side, weights in ((case.pros, share), (case.cons, -share)):

@@ -34,7 +34,10 @@ def _reads(model: Model) -> set[str]:
 
 
 def _chosen(model: Model) -> str:
-    return f"This one chose: {model.facts.get('run', {}).get('chosen', 'another')}."
+    run = model.facts.get("run", {})
+    if not any(source.describes_classes for source in model.embedding.sources):
+        return f"This one is {run.get('method', 'a model')}, with no description of its classes."
+    return f"This one chose: {run.get('chosen', 'another')}."
 
 
 def _with_rows(model: Model, new: Descriptions, embedded: Matrix) -> Model:
@@ -94,7 +97,9 @@ def _with_undescribed(model: Model, names: tuple[str, ...]) -> Model:
 
     attributes = model.descriptions.attributes
     new = Descriptions(names, None if attributes is None else average(attributes))
-    return _with_rows(model, new, average(_innermost(model.method).class_embeddings_))
+    grown = _with_rows(model, new, average(_innermost(model.method).class_embeddings_))
+    rows = [*model.facts.get("undescribed", []), *range(len(model.classes), len(grown.classes))]
+    return with_state(grown, facts=model.facts | {"undescribed": rows})
 
 
 def _taught(method: Any, X: Matrix, y: Indices) -> Any:
@@ -107,6 +112,8 @@ def _labelled_files(folder: Path) -> dict[str, str]:
     """Each photograph's class: its folder inside `folder` or, if there are none, `folder`."""
     from fvpipe.datasets.folders import list_class_folders
 
+    if folder.is_file():
+        raise FvpipeError(f"{folder} is a file. Put examples in a folder named after their class.")
     if (paths := find_images(folder)) and not any("/" in path for path in paths):
         return {str(folder / path): Path(os.path.abspath(folder)).name for path in paths}  # noqa: PTH100
     found = list_class_folders(folder)

@@ -151,6 +151,8 @@ class Model(Storable):
         self, vectors: Any, *, top: int = 5, among: str = "all"
     ) -> list[Prediction]:
         """Rank classes for (n_images, n_dims) features."""
+        if top < 1:
+            raise FvpipeError(f"top is at least 1, not {top}.")
         classes, reader, found = self.candidates(among), AttributeReader.of(self), []
         names = [self.classes[c] for c in classes]
         rule = self.confidence.rule(self.seen_[classes]) if self.confidence else None

@@ -23,6 +23,17 @@ class Prediction:
     image: str | None = field(default=None, compare=False)  # its path, if it came from a file
 
 
+def percent(probability: float) -> str:
+    """No answer is shown as certain."""
+    return ">99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def ranking_words(found: Prediction) -> list[str]:
+    """Each class with its probability or, where there are none, its score."""
+    shown = [*map(percent, found.probabilities or ())] or [f"{s:.2f}" for s in found.scores]
+    return list(map("{} {}".format, found.classes, shown))
+
+
 def rank(
     scores: Matrix, names: Sequence[str], top: int, reasons: Sequence[list[str]] | None
 ) -> list[Prediction]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, inverse_lengths
+from fvpipe.arrays import Indices, Mask, Matrix, inverse_lengths
 from fvpipe.embeddings.base import Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.embeddings.transform import Transformed
@@ -27,6 +27,7 @@ class AttributeReader:
     descriptions: Descriptions
     part: Transformed
     first_column: int
+    described: Mask  # the others came as photographs alone, and have stand-in attributes
 
     @classmethod
     def of(cls, model: Any) -> "AttributeReader | None":
@@ -36,7 +37,9 @@ class AttributeReader:
             if not isinstance(part, Transformed):
                 break
             if part.source.reads == "attributes" and model.method.embed_images(blank) is not None:
-                return cls(model.method, model.descriptions, part, column)
+                described = np.ones(len(model.classes), bool)
+                described[model.facts.get("undescribed", [])] = False
+                return cls(model.method, model.descriptions, part, column, described)
             column += part.n_dims_
         return None
 
@@ -57,7 +60,7 @@ class AttributeReader:
     def reasons(self, vectors: Matrix, among: Indices, winners: Indices) -> list[list[str]]:
         """The attributes that add most to each winner's lead; "not x" where their absence does."""
         contrasts, names = self.contrasts(among)[winners], self.descriptions.attribute_names
-        shares = self.scores(vectors) * contrasts
+        shares = self.scores(vectors) * contrasts * self.described[among[winners], None]
         return [
             [("" if contrast[i] > 0 else "not ") + names[i] for i in best if share[i] > 0]
             for share, contrast, best in zip(

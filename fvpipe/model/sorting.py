@@ -67,7 +67,8 @@ def _copy_namesakes(sources: Sequence[Path], folder: Path) -> None:
 def copy_by_answer(root: Path, predictions: Sequence[Prediction], classes: Sequence[str]) -> None:
     folders, groups = class_folders(classes, root), defaultdict[tuple[Path, str], list[Path]](list)
     for image, answer in {Path(p.image or "").absolute(): p.answer for p in predictions}.items():
-        groups[folders[answer], _folded(image.name)].append(image)
+        if os.path.realpath(image.parent) != os.path.realpath(folders[answer]):  # not yet in place
+            groups[folders[answer], _folded(image.name)].append(image)
     # "1 (2).jpg" takes its own name before a second "1.jpg" can.
     for folder, name in sorted(groups, key=lambda key: -len(key[1])):
         _copy_namesakes(groups[folder, name], folder)

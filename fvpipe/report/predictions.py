@@ -18,7 +18,7 @@ from fvpipe.files.images import ImageFile
 from fvpipe.methods.directions import favouring
 from fvpipe.model.explain import Case, example_name
 from fvpipe.model.model import Model
-from fvpipe.model.prediction import Prediction
+from fvpipe.model.prediction import Prediction, ranking_words
 from fvpipe.threads import map_on_cores, one_thread
 
 MOST_CARDS, MOST_SLOW_MAPS = 240, 40
@@ -42,9 +42,7 @@ class Card:
 
     @property
     def ranking(self) -> list[str]:
-        found = self.found
-        form = "{} {:.0%}" if found.probabilities else "{} {:.2f}"
-        return list(map(form.format, found.classes, found.probabilities or found.scores))[:N_RANKED]
+        return ranking_words(self.found)[:N_RANKED]
 
     @property
     def line(self) -> str:

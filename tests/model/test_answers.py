@@ -2,11 +2,14 @@ import csv
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+import pytest
 from PIL import Image
 
-from fvpipe import load_model
+from fvpipe import FvpipeError, load_model
 from fvpipe.model.prediction import Prediction
 from fvpipe.model.sorting import copy_by_answer
+from fvpipe.parts import with_state
 
 
 def contents(folder):
@@ -81,3 +84,33 @@ def test_files_of_one_name_are_all_kept_beside_what_was_there(tmp_path):
         assert Counter(contents(tmp_path / "out").values()) == Counter([*files.values(), b"mine"])
     assert (tmp_path / "out/fox/1.jpg").read_bytes() == b"mine"
     assert not (tmp_path / "nowhere").exists()
+
+
+def test_sorting_a_folder_into_itself_twice_makes_no_second_copies(home, cli):
+    home.photographs("photos", ["ant", "bee"], 4)
+    home.train()
+    home.copy("photos/ant/0.png", "new/0.png")
+    for _ in range(2):
+        cli("predict", "model.h5", "new", "--sort-into", "new")
+    assert sorted(Path("new").rglob("*.png")) == [Path("new/0.png"), Path("new/ant/0.png")]
+
+
+def test_one_picture_is_one_image_and_no_answer_is_shown_as_certain(home, cli):
+    home.photographs("photos", ["ant", "bee"], 8, noise=5)
+    home.train()
+    model, path = load_model("model.h5"), "photos/ant/0.png"
+    with Image.open(path) as picture:
+        assert model.predict(picture) == model.predict(np.asarray(picture)) == model.predict(path)
+    with pytest.raises(FvpipeError, match="at least 1"):
+        model.predict(path, top=-1)
+    sure = with_state(model.confidence.seen, temperature=1e-3)
+    with_state(model, confidence=with_state(model.confidence, seen=sure)).save("sure.h5")
+    printed = cli("predict", "sure.h5", path, "--why", "ant", "--page", "page.html").stdout
+    assert "at >99%" in printed and "ant 100%" not in Path("page.html").read_text()
+
+
+def test_options_for_vectors_are_refused_beside_images(home, cli):
+    home.photographs("photos", ["ant", "bee"], 2)
+    home.train()
+    words = ("search", "model.h5", "photos", "--class", "ant", "--root", "photos")
+    assert "--root" in cli(*words, fails=True).stderr

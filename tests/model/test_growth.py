@@ -103,3 +103,19 @@ def test_a_lopsided_folder_is_tested_as_its_model_will_score(home):
     shutil.rmtree("photos")
     Path("both").rename("photos")
     assert home.train()["accuracy"] == pytest.approx(100 * home.accuracy("photos/test"))
+
+
+def test_a_class_that_came_without_attributes_is_never_explained_by_them(home, cli):
+    rows = "".join(f"{name},{n},{n % 2},{n % 3}\n" for n, name in enumerate(CLASSES))
+    Path("sheet.csv").write_text(f"class,big,striped,loud\n{rows}")
+    home.train("--attributes", "sheet.csv")
+    cli("predict", "model.h5", "--examples", "more", "--save", "2.h5")
+    found = home.predict("new", "old", "--why", "seal", model="2.h5")
+    assert {bool(p["attributes"]) for p in found if p["classes"][0] == "seal"} == {False}
+    assert any(p["attributes"] for p in found)
+    assert "compared with" not in str([p["why"] for p in found])
+
+
+def test_one_file_as_an_example_is_refused_with_a_remedy(home, cli):
+    words = ("predict", "model.h5", "new", "--examples", "more/seal/0.png")
+    assert "a folder named after their class" in cli(*words, fails=True).stderr
