@@ -10,12 +10,14 @@ from typing import Any
 import click
 import numpy as np
 from PIL import Image
+from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
 
 from bench.generated import image_set
 from bench.server import serving
 from bench.timing import measure
-from fvpipe import FisherVectors, LabelEmbeddingClassifier, load_model
+from fvpipe import FisherVectors, LabelEmbeddingClassifier, load_model, save_model
 from fvpipe.datasets.class_tables import read_attributes
 
 # Images, classes and size in pixels.
@@ -51,6 +53,9 @@ def _shell(manifest: Path) -> None:
     images, model, work = folder / "images", folder / "model.h5", ["--work", folder / "work"]
     where = ["--dataset", manifest, *work]
     features = ["--features", FEATURES, *where]
+    own, of_folder = folder / "own.h5", [images, "--features", FEATURES, *work]
+    answers = ["--csv", folder / "answers.csv", "--sort-into", folder / "sorted"]
+    more = image_set(folder / "more", 5, 1, (48, 48)).parent / "images"
     commands: dict[str, list[Any]] = {
         "init": ["init", images, "--out", folder / "starter"],
         **{stage: [stage, *features] for stage in ("extract", "fit", "encode")},
@@ -63,6 +68,30 @@ def _shell(manifest: Path) -> None:
         "predict, one": ["predict", model, next(images.glob("*/*"))],
         "predict": ["predict", model, images],
         "search": ["search", model, images, "--class", "c00000"],
+        "encode FOLDER": ["encode", images, "--encoder", model, "--out", folder / "v.h5", *work],
+        "compare": [
+            "compare",
+            *features,
+            "--method",
+            "eszsl",
+            "--method",
+            "prototypes",
+            "--seeds",
+            1,
+        ],
+        "train FOLDER": ["train", *of_folder, "--out", own],
+        "predict --csv --sort-into": ["predict", own, images, *answers],
+        "predict --together --why": ["predict", own, images, "--together", "--why", "c00000"],
+        "predict --page": ["predict", own, images, "--page", folder / "answers.html"],
+        "predict --examples --save": [
+            "predict",
+            own,
+            "--examples",
+            more,
+            "--save",
+            folder / "grown.h5",
+        ],
+        "review --page": ["review", *of_folder, "--page", folder / "review.html"],
         "clean": ["clean", *work],
     }
     for name, arguments in commands.items():
@@ -84,6 +113,15 @@ def _python(manifest: Path) -> None:
     _timed("LabelEmbeddingClassifier.fit", lambda: ale.fit(vectors[seen], labels[seen]))
     _timed("LabelEmbeddingClassifier.predict", lambda: ale.predict(vectors))
     _timed("LabelEmbeddingClassifier.decision_function", lambda: ale.decision_function(vectors))
+    prototypes = clone(ale).set_params(method="prototypes")
+    _timed("The same, prototypes: fit", lambda: prototypes.fit(vectors[seen], labels[seen]))
+    _timed("The same, prototypes: predict_proba", lambda: prototypes.predict_proba(vectors))
+    _timed(
+        "save_model",
+        lambda: save_model(make_pipeline(encoder, prototypes), manifest.with_name("p.h5")),
+    )
+    own = load_model(manifest.with_name("own.h5"))
+    _timed("Model.with_examples", lambda: own.with_examples(manifest.parent / "more" / "images"))
     ridge = RidgeClassifier()
     _timed("baseline, one RidgeClassifier.fit", lambda: ridge.fit(vectors[seen], labels[seen]))
     model = _timed("load_model", lambda: load_model(manifest.parent / "model.h5"))

@@ -49,8 +49,7 @@ def _print_growth(small: dict[str, Measured], large: dict[str, Measured]) -> Non
 
 def _awa2(folder: Path) -> None:
     manifest = _vectors(folder, 37_322, 65_536, 50, 85)
-    for budget in ("12GB", "4GB"):
-        _train(manifest, budget)
+    _train(manifest, "12GB")
     _train(manifest, "2GB", "--method", "prototypes")
 
 
@@ -75,6 +74,14 @@ def _tenfold_images(folder: Path) -> None:
     _print_growth(at(1), at(10))
 
 
+def _attributes(folder: Path) -> None:
+    def at(factor: int) -> dict[str, Measured]:
+        manifest = _vectors(folder / f"x{factor}", 4000, 4096, 200, factor * 312)
+        return {name: _train(manifest, "4GB", "--method", name) for name in ("ale", "prototypes")}
+
+    _print_growth(at(1), at(10))
+
+
 def _classes(folder: Path) -> None:
     manifest = _vectors(folder, 40_000, 256, 20_000, 64)
     _train(manifest, "2GB", "--set", "rate=0.03", "--set", "epochs=2")
@@ -85,6 +92,7 @@ CASES: dict[str, Callable[[Path], None]] = {
     "awa2": _awa2,
     "tenfold": _tenfold,
     "tenfold-images": _tenfold_images,
+    "attributes": _attributes,
     "classes": _classes,
 }
 
