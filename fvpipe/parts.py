@@ -5,10 +5,11 @@ that end in `_`, so `dataclasses.replace` gives an unfitted copy. Parts do not d
 scikit-learn's own classes, whose import would double the time of a short command.
 """
 
+import re
+from contextlib import suppress
 from copy import copy
 from dataclasses import field
 from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
@@ -36,12 +37,11 @@ class Storable:
             Storable.kinds[cls.__name__] = cls
 
     @staticmethod
-    def find(kind: str) -> Any:
-        """Modules are imported only if the kind is not yet known, to keep commands quick."""
-        for package in ("fvpipe.encoders", "fvpipe.embeddings", "fvpipe.methods"):
-            if kind not in Storable.kinds:
-                for module in iter_modules(import_module(package).__path__):
-                    import_module(f"{package}.{module.name}")
+    def find(kind: str, module: str) -> Any:
+        """Only the module that the file names is imported, to keep commands quick."""
+        if kind not in Storable.kinds and re.fullmatch(r"fvpipe(\.[a-z]\w*)+", module):
+            with suppress(ModuleNotFoundError):  # of a later release
+                import_module(module)
         return Storable.kinds[kind]
 
     def portable(self) -> "Storable":

@@ -25,7 +25,7 @@ def flatten(
     if isinstance(value, Storable):
         part: Any = value.portable()
         state = inner((each.name, getattr(part, each.name)) for each in fields(part))
-        return {"kind": type(part).__name__, "fields": state}
+        return {"kind": type(part).__name__, "module": type(part).__module__, "fields": state}
     if isinstance(value, Mapping):
         return {"table": inner(value.items())}
     return list(inner(enumerate(value)).values()) if isinstance(value, list | tuple) else value
@@ -41,7 +41,7 @@ def restore(tree: Any, arrays: Mapping[str, Any]) -> Any:
         return arrays[tree["array"]]
     if "table" in tree:
         return {name: restore(each, arrays) for name, each in tree["table"].items()}
-    kind = Storable.find(tree["kind"])
+    kind = Storable.find(tree["kind"], tree["module"])
     state = restore({"table": tree["fields"]}, arrays)
     learned = {f.name: state.pop(f.name) for f in fields(kind) if not f.init and f.name in state}
     part = kind(**state)

@@ -18,6 +18,7 @@ from fvpipe.parts import with_state
 from fvpipe.selection.run import Run
 from fvpipe.stages.stages import Stages
 
+VERSION = 2
 Variants = dict[str, Step]  # that validation chooses from, by name
 
 

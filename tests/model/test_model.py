@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -190,3 +191,10 @@ def test_a_backbone_from_a_folder_trains_and_predicts(pets, cli, tmp_path):
     (net / "model.safetensors").rename(net / "pytorch_model.bin")
     shutil.copytree(net, tmp_path / "pickled")
     assert "Cannot load" in pets.error("encode", "--features", f"deep:{tmp_path / 'pickled'}")
+
+
+def test_a_fisher_model_loads_in_a_new_process_without_heavy_libraries(pets):
+    pets.train("--method", "prototypes", "--out", path := pets.folder / "m.h5")
+    script = "import fvpipe, sys; print(len(fvpipe.load_model(sys.argv[1]).classes), *sys.modules)"
+    n_classes, *modules = subprocess.check_output([sys.executable, "-c", script, path]).split()
+    assert n_classes == b"15" and not {b"torch", b"sklearn", b"matplotlib"} & set(modules)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices
 from fvpipe.errors import FvpipeError
@@ -57,11 +57,13 @@ def _true_positions(mask: Mask) -> Indices:
     return (busy.take(found >> 3) << 3) + (found & 7)
 
 
-def sparse_posteriors(powers: Matrix, terms: Matrix, weights: Vector | None) -> csr_array:
+def sparse_posteriors(powers: Matrix, terms: Matrix, weights: Vector | None) -> Any:
     """(n_components, n_patches), times each patch's weight. A row of `powers` is [x, x^2, 1].
 
     Few Gaussians matter to a patch, so only those are exponentiated and kept.
     """
+    from scipy.sparse import csr_array  # slow to import, and only Fisher vectors need it
+
     n_patches = len(powers)
     log_densities = terms @ powers.T
     best = log_densities.max(axis=0)
