@@ -27,6 +27,12 @@ def unit_rows(rows: Matrix) -> Matrix:
     return rows * inverse_lengths(rows)
 
 
+def softmax(logits: Matrix, dtype: Any = None) -> Matrix:
+    """Along each row."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=dtype)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
 def signed_sqrt(values: Matrix) -> Matrix:
     return np.copysign(np.sqrt(np.abs(values)), values)
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, unit_rows
+from fvpipe.arrays import Indices, Matrix, Vector, softmax, unit_rows
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.parts import fitted, with_state
 from fvpipe.solvers.convex import LOGISTIC, solve_with_intercept
@@ -37,9 +37,7 @@ class ThroughSeenClasses(Method):
         return self
 
     def probabilities(self, X: Any) -> Matrix:
-        logs = -np.logaddexp(0, -self.weights_(as_rows(X)) - self.bias_)
-        chances = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return chances / chances.sum(axis=1, keepdims=True)
+        return softmax(-np.logaddexp(0, -self.weights_(as_rows(X)) - self.bias_))
 
     def with_classes(self, class_embeddings: Matrix) -> Self:
         return with_state(self, embedding_=np.vstack([self.embedding_, class_embeddings]))

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, unit_rows
+from fvpipe.arrays import Indices, Matrix, Vector, softmax, unit_rows
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.wrapper import Wrapper
@@ -27,8 +27,7 @@ ROUNDS, SHIFTS, EQUAL_ROUNDS, BALANCINGS = 8, 5, 20, 20
 
 def _softmax(logits: Matrix) -> Matrix:
     # The floor keeps out denormal numbers, which are very slow.
-    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
-    return weights / weights.sum(axis=1, keepdims=True)
+    return softmax(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
 
 
 def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:

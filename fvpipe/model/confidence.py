@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fvpipe.arrays import Mask, Matrix, Vector
+from fvpipe.arrays import Mask, Matrix, Vector, softmax
 from fvpipe.errors import FvpipeError
 from fvpipe.parts import Storable
 
@@ -16,11 +16,6 @@ MIXED_SHARE = 1 / 3  # of the classes are held out for `Confidence.mixed`
 FEWEST = 3  # held-out photographs that a threshold can rest on
 FEWEST_TO_STATE = 15  # and that a printed share can
 WEIGHTS = (1.0, 1.0, 0.7)  # of the best score, the nearness to examples and the winner's lead
-
-
-def softmax(logits: Matrix) -> Matrix:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=float)
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _quantile(values: Vector, rate: float) -> float:
@@ -64,7 +59,7 @@ class Rule(NamedTuple):
     least_likeness: float = -math.inf  # below it, even a close call is "none of these"
 
     def probabilities(self, scores: Matrix) -> Matrix:
-        return softmax(scores / self.temperature)
+        return softmax(scores / self.temperature, float)
 
     def declines(self, familiarity: Vector, best_probability: Vector) -> Mask:
         return (familiarity < self.least_familiarity) | (best_probability < self.least_probability)

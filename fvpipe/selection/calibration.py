@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix
+from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, softmax
 from fvpipe.errors import notify
 from fvpipe.evaluation.metrics import class_shares
 from fvpipe.evaluation.protocols.cross_validated import image_folds
@@ -16,7 +16,7 @@ from fvpipe.evaluation.splits import Split, seen_offset
 from fvpipe.methods.balance import Balanced, held_out_reach, smallness, usual_square
 from fvpipe.methods.calibration import Calibrated, held_out_scores
 from fvpipe.methods.prototypes import Prototypes
-from fvpipe.model.confidence import Confidence, Familiarity, HeldOut, softmax
+from fvpipe.model.confidence import Confidence, Familiarity, HeldOut
 from fvpipe.model.examples import SKETCH_DIMS, nearness, sketch
 from fvpipe.model.model import Model
 from fvpipe.parts import with_state
@@ -40,7 +40,7 @@ def fit_temperature(scores: Matrix, truth: Indices) -> float:
     scale, low, high = float(scores.std()) or 1.0, -9.0, 9.0
     for _ in range(16):
         middle = (low + high) / 2
-        expected = np.vecdot(softmax(scores / float(scale * np.exp(middle))), scores).mean()
+        expected = np.vecdot(softmax(scores / float(scale * np.exp(middle)), float), scores).mean()
         low, high = (middle, high) if expected > target else (low, middle)
     return float(scale * np.exp(middle))
 
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
 
     def summary(self, familiarity: Familiarity, temperature: float | None = None) -> HeldOut:
         temperature = temperature or fit_temperature(self.scores, self.truth)
-        best = softmax(self.scores / temperature).max(axis=1)
+        best = softmax(self.scores / temperature, float).max(axis=1)
         measures = familiarity(self.scores, self.nearness)
         return HeldOut(temperature, *map(as_matrix, (*measures, best)))
 

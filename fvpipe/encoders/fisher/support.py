@@ -3,9 +3,8 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import softmax
 
-from fvpipe.arrays import Matrix, Vector, as_matrix
+from fvpipe.arrays import Matrix, Vector, as_matrix, softmax
 from fvpipe.encoders.fisher.gmm import Mixture, sparse_posteriors
 
 LONGER_SIDE = 64
@@ -47,6 +46,6 @@ def spread(shares: Vector, centres: Matrix, sizes: Matrix, shape: tuple[int, ...
         n_cells = max(round(LONGER_SIDE * side / max(shape)), 1)
         away = (np.arange(n_cells) + 0.5) / n_cells - centres[:, [axis]]
         deviations = np.maximum(sizes[:, [axis]] / 4, 0.5 / n_cells)
-        return softmax(-0.5 * np.square(away / deviations), axis=1)
+        return softmax(-0.5 * np.square(away / deviations))
 
     return as_matrix((bells(1, shape[0]).T * shares) @ bells(0, shape[1]))
