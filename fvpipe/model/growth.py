@@ -121,14 +121,22 @@ def _labelled_files(folder: Path) -> dict[str, str]:
     return {str(folder / found.paths[row]): found.classes[found.labels[row]] for row in rows}
 
 
-def _new_digests(model: Model, files: Sequence[str]) -> dict[str, str]:
+def _new_digests(model: Model, named: dict[str, str]) -> dict[str, str]:
     """Of the files whose content the model lacks, so that adding a folder twice changes nothing."""
-    known, digests = set(model.examples.digests if model.examples else ()), dict[str, str]()
-    for file in files:
+    index, had = NameIndex(model.classes), model.examples
+    rows = {name: index.find(name, "--examples") for name in set(named.values())}
+    pairs = zip(had.digests, had.labels, strict=True) if had else ()
+    known, digests, moved = {d: model.classes[c] for d, c in pairs}, dict[str, str](), []
+    for file, name in named.items():
+        label = name if (row := rows[name]) is None else model.classes[row]
         if (digest := content_digest(file)) not in known:
-            known.add(digests.setdefault(file, digest))
-    if old := [file for file in files if file not in digests]:
+            digests[file], known[digest] = digest, label
+        elif known[digest] != label:
+            moved.append(f"{file} as {known[digest]}")
+    if old := [file for file in named if file not in digests]:
         log.info("The model already has %d of these photographs: %s.", len(old), listing(old, 3))
+    if moved:
+        log.warning("It keeps %s. To correct a label, train again.", listing(moved, 5))
     return digests
 
 
@@ -138,8 +146,10 @@ def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadabl
             f"Only --method prototypes can take in photographs after training. {_chosen(model)} "
             "Train again, as in: fvpipe train FOLDER --out MODEL.h5"
         )
+    if model.encoder is None:
+        raise FvpipeError("This model was trained on given vectors, so it cannot read examples.")
     named, errors = _labelled_files(folder), Errors()
-    digests = _new_digests(model, list(named))
+    digests = _new_digests(model, named)
     blocks = list(encode_blocks(model.usable_encoder(), list(digests), errors, n_jobs))
     if errors and not skip_unreadable:
         raise unreadable_images(list(errors.values()))

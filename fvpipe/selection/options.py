@@ -63,7 +63,7 @@ def _methods(options: Options, seed: int) -> dict[str, Method]:
 
 def _checked(method: Method, name: str, given: tuple[Any, ...]) -> tuple[float, ...]:
     values = tuple(dict.fromkeys(given))
-    if any(isinstance(value, str) for value in values):
+    if any(value is None or isinstance(value, str) for value in values):
         raise FvpipeError(f"{name} takes numbers, not {', '.join(map(str, values))}.")
     kind, shown = type(getattr(method, name)), ", ".join(f"{value:g}" for value in values)
     if not values or not all(0 <= v < 1e30 and (v or name in MAY_BE_ZERO) for v in values):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fvpipe.datasets.class_tables import read_descriptions
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.load import load_dataset, split_dataset
 from fvpipe.datasets.manifest import Manifest
@@ -49,6 +50,12 @@ def folder_dataset(
         default_embedding="names" if names else "text" if descriptions else "attributes",
     )
     dataset = load_dataset(manifest, folder, folder, None)
+    if descriptions and dataset.attributes:  # the sheet alone has listed the classes
+        described = read_descriptions(descriptions, dataset.classes)
+        if rest := list(described)[len(dataset.classes) :]:
+            raise FvpipeError(
+                f"{attributes} has no row for {listing(rest, 5)}, which {descriptions} describes."
+            )
     return _with_names(dataset, names) if names else dataset
 
 

@@ -127,6 +127,7 @@ def described(home):
     Path("sheet.csv").write_text(f"class,big,striped,loud\n{rows}")
     texts = "".join(f"{name},size{n // 2} kind{n % 2} animal\n" for n, name in enumerate(CLASSES))
     Path("texts.csv").write_text(f"class,description\n{texts}")
+    Path("more.csv").write_text(f"class,description\n{texts}gnu,size9 animal\n")
     return home
 
 
@@ -147,6 +148,8 @@ def test_every_description_that_is_given_is_used(described, monkeypatch, options
         ("train photos --descriptions texts.csv --method gle", "not use --descriptions"),
         ("train photos --pretrained photos", "--encoder"),
         ("train photos --protocol few-shot", "`unseen`"),
+        ("train photos --set shrinkage=None", "takes numbers"),
+        ("train photos --attributes sheet.csv --descriptions more.csv", 'no row for "gnu"'),
         ("review photos --split proposed", "--split"),
         ("status train --names ant,bee --out model.h5", "nothing to plan"),
     ],

@@ -119,3 +119,10 @@ def test_a_class_that_came_without_attributes_is_never_explained_by_them(home, c
 def test_one_file_as_an_example_is_refused_with_a_remedy(home, cli):
     words = ("predict", "model.h5", "new", "--examples", "more/seal/0.png")
     assert "a folder named after their class" in cli(*words, fails=True).stderr
+
+
+def test_a_known_photograph_under_another_class_is_pointed_out(home, cli):
+    home.copy("photos/ant/0.png", "moved/bee/0.png")
+    home.copy("photos/ant/1.png", "moved/Ant/1.png")
+    notices = cli("predict", "model.h5", "--examples", "moved", "--save", "2.h5").stderr
+    assert "0.png as ant" in notices and "1.png as" not in notices
