@@ -16,6 +16,11 @@ MIXED_SHARE = 1 / 3  # of the classes are held out for `Confidence.mixed`
 FEWEST = 3  # held-out photographs that a threshold can rest on
 FEWEST_TO_STATE = 15  # and that a printed share can
 WEIGHTS = (1.0, 1.0, 0.7)  # of the best score, the nearness to examples and the winner's lead
+UNMEASURED = (
+    "Classes without photographs can be weighed against the others only with 4 classes of 4 "
+    "photographs or more. With fewer, they may take the others' photographs, and the model may "
+    "decline far more than its rate. `predict --among seen` leaves them out."
+)
 
 
 def _quantile(values: Vector, rate: float) -> float:
@@ -118,6 +123,11 @@ class Confidence(Storable):
         share = min(float(1 - seen.mean()) / MIXED_SHARE, 1)
         pairs = zip(rule, self.mixed.rule(self.rate), strict=True)
         return Rule(*(a + share * (b - a) if math.isfinite(a + b) else min(a, b) for a, b in pairs))
+
+    @property
+    def lacks_held_out_classes(self) -> bool:
+        """Then its thresholds hold only among classes with training images."""
+        return self.familiarity is not None and self.kept is None
 
     def foreign_declined(self) -> float | None:
         """The share of photographs of other classes that the second model declined."""

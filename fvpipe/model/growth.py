@@ -17,6 +17,7 @@ from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import find_images
 from fvpipe.methods.wrapper import Wrapper
 from fvpipe.model.blanks import Blanks
+from fvpipe.model.confidence import UNMEASURED
 from fvpipe.model.encoding import Errors, encode_blocks
 from fvpipe.model.examples import Examples
 from fvpipe.parts import with_state
@@ -58,6 +59,12 @@ def with_descriptions(model: Model, new: Descriptions) -> Model:
     return _with_rows(model, new, embedding.transform(new))
 
 
+def _with_imageless(model: Model, new: Descriptions) -> Model:
+    if model.confidence and model.confidence.lacks_held_out_classes:
+        log.warning("%s", UNMEASURED)
+    return with_descriptions(model, new)
+
+
 def with_table(model: Model, table: Path) -> Model:
     from fvpipe.datasets.class_tables import read_new_classes
 
@@ -69,7 +76,7 @@ def with_table(model: Model, table: Path) -> Model:
         )
     columns = model.descriptions.attribute_names if "attributes" in reads else ()
     names, values, texts = read_new_classes(table, model.classes, columns, "texts" in reads)
-    return with_descriptions(model, Descriptions(names, values, columns, tuple(texts or ())))
+    return _with_imageless(model, Descriptions(names, values, columns, tuple(texts or ())))
 
 
 def with_names(model: Model, names: Sequence[str]) -> Model:
@@ -80,7 +87,7 @@ def with_names(model: Model, names: Sequence[str]) -> Model:
         )
     index = NameIndex(model.classes)
     new = tuple(name for name in dict.fromkeys(names) if index.find(name, "--names") is None)
-    return with_descriptions(model, Descriptions(new)) if new else model
+    return _with_imageless(model, Descriptions(new)) if new else model
 
 
 def _innermost(method: Any) -> Any:

@@ -9,6 +9,7 @@ from fvpipe.errors import FvpipeError, collecting_notices
 from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record
 from fvpipe.model.blanks import Blanks, blank_sketches
+from fvpipe.model.confidence import UNMEASURED
 from fvpipe.model.file import from_record
 from fvpipe.model.model import Model, late_fusion
 from fvpipe.parts import with_state
@@ -139,7 +140,10 @@ class Refit:
         model = model if decline is None else model.declining(decline)
         notices = list(dict.fromkeys(record["notices"] + calibration.facts["notices"]))
         record = record | {"notices": notices}
-        if model.confidence:
+        if model.confidence and model.confidence.lacks_held_out_classes and not model.seen_.all():
+            notices.append(UNMEASURED)
+            record |= {"declines": None, "declines_foreign": None}
+        elif model.confidence:
             foreign = model.confidence.foreign_declined()
             record["declines"] = 100 * model.confidence.rate
             record["declines_foreign"] = foreign and 100 * foreign

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -193,3 +194,13 @@ def test_init_takes_names_that_are_not_utf_8_unless_the_manifest_must_hold_one(h
     cli("init", "caf\udce9")
     words = ("--dataset", "caf\udce9/caf\udce9.toml", "--features", "pixels")
     assert "2 classes" in cli("train", *words).stdout
+
+
+def test_too_few_classes_to_weigh_a_described_one_promise_no_rate_of_declining(described, cli):
+    for name in CLASSES[3:]:
+        shutil.rmtree(f"photos/{name}")
+    record = described.train("--attributes", "sheet.csv")
+    assert record["declines"] is None and "far more than its rate" in record["notices"][-1]
+    Path("new.csv").write_text("class,big,striped,loud\ngnu,9,0,1\n")
+    result = cli("predict", "model.h5", "photos/ant", "--classes", "new.csv")
+    assert "far more than its rate" in result.stderr
