@@ -19,6 +19,10 @@ def _estimate(record: dict[str, Any]) -> list[str]:
     interval = "95% interval: {:.1f}% to {:.1f}%".format(*record["interval"])
     weakest = ("{class} ({right:.0f} of {tested} right)".format(**c) for c in record["weakest"])
     lines = [f"{interval}, {how} {record['n_test']} photographs"]
+    if (among_all := record.get("class_accuracy_among_all")) is not None:
+        chance = 100 / (record["n_classes"] + record["n_described_only"])
+        rivals = "when the classes without photographs compete too"
+        lines += [f"{among_all:.1f}% mean per class {rivals} (chance {chance:.1f}%)"]
     lines += [f"weakest: {', '.join(weakest)}"] * bool(record["weakest"])
     return lines + [f"not tested: {listing(record['untested'], 5)}"] * bool(record["untested"])
 

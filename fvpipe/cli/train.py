@@ -213,7 +213,7 @@ def train(
     for index, stage in enumerate(stages if details else ()):
         with suppress(MissingInput):
             trees[index] = stage.embed.steps("hierarchy", results[index].run)[""]
-    needs = [plan.final.step for plan in plans if isinstance(plan, Estimate)]
+    needs = [step for plan in plans if isinstance(plan, Estimate) for step in plan.steps]
     if out:
         from fvpipe.stages.refit import Refit
 

@@ -127,11 +127,13 @@ def _balanced(model: Model, X: Rows, y: Indices, seed: int) -> tuple[Model, Any]
     return replace(model, method=with_state(wrapped(model).method, reach=reach)), copy
 
 
-def as_saved(model: Model, X: Rows, y: Indices, seed: int) -> Model:
-    """So that a test of prototypes with small classes scores them as the saved model will."""
+def as_saved(model: Model, X: Rows, y: Indices, seed: int, among_all: bool) -> Model:
+    """So that a test of prototypes with small or empty classes scores them as the saved model."""
     counts = np.bincount(y[:, 0])
-    lopsided = isinstance(model.method, Prototypes) and smallness(counts[counts > 0]).any()
-    return _balanced(model, X, y, seed)[0] if lopsided else model
+    lopsided = among_all or smallness(counts[counts > 0]).any()
+    if lopsided and isinstance(model.method, Prototypes):
+        return _balanced(model, X, y, seed)[0]
+    return model
 
 
 def calibrated(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fvpipe.cache.step import Step
 from fvpipe.datasets.class_tables import read_descriptions
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.load import load_dataset, split_dataset
@@ -15,7 +16,7 @@ from fvpipe.datasets.names import NameIndex
 from fvpipe.datasets.starter import DEFAULT_METHOD, NAMES_FEATURES, class_root, default_features
 from fvpipe.errors import FvpipeError, MissingInput, listing
 from fvpipe.evaluation.metrics import class_accuracy, class_accuracy_interval
-from fvpipe.evaluation.protocols.cross_validated import CrossValidated, Everything
+from fvpipe.evaluation.protocols.cross_validated import AmongAllClasses, CrossValidated, Everything
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.selection.run import Run
 from fvpipe.stages.refit import Refit
@@ -104,6 +105,7 @@ class Estimate:
 
     tested: Result
     final: Result
+    among_all: Result | None = None  # prototypes' test again, with the described classes as rivals
 
     @classmethod
     def plan(
@@ -117,7 +119,17 @@ class Estimate:
         protocol = CrossValidated(**shared, has_vocabulary=bool(final.features.vocabulary))
         if not protocol.splits(dataset.labelling):
             return cls(final, final)
-        return cls(stage.plan(replace(run, protocol=protocol)), final)
+        tested = stage.plan(replace(run, protocol=protocol))
+        described = run.describes_classes and dataset.labelling.unseen.any()
+        if not (described and isinstance(run.learner, Prototypes)):
+            return cls(tested, final)
+        return cls(
+            tested, final, stage.plan(replace(run, protocol=AmongAllClasses(**vars(protocol))))
+        )
+
+    @property
+    def steps(self) -> list[Step]:
+        return [result.step for result in (self.tested, self.final, self.among_all) if result]
 
     def refit(self) -> Refit:
         """Calibration reuses the folds' scores, if they all had the final model's settings."""
@@ -138,6 +150,9 @@ class Estimate:
         record["notices"] = list(dict.fromkeys(record["notices"] + tested["notices"]))
         if not len(labels):
             return record
+        if self.among_all:
+            truth, _, earned = self.among_all.outcomes()
+            record["class_accuracy_among_all"] = class_accuracy(earned, truth)
         counts, hits = np.bincount(labels), np.bincount(labels, credit)
         flawed = sorted(np.flatnonzero(hits < counts), key=lambda c: hits[c] / counts[c])
         return record | {

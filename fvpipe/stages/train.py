@@ -15,6 +15,7 @@ from fvpipe.embeddings.base import Descriptions
 from fvpipe.embeddings.transform import binarise
 from fvpipe.errors import collecting_notices, notify
 from fvpipe.evaluation.figures import embedding_measures, evaluate
+from fvpipe.evaluation.protocols.cross_validated import AmongAllClasses
 from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
@@ -138,7 +139,8 @@ def train(
                     held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
                 ]
             if settings.protocol.name == "full":
-                model = as_saved(model, rows, labels, settings.seed)
+                among_all = isinstance(settings.protocol, AmongAllClasses)
+                model = as_saved(model, rows, labels, settings.seed, among_all)
             model.fit(rows, labels)
             scorer = model.method
             if isinstance(settings.protocol, Transductive):

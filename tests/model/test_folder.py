@@ -204,3 +204,15 @@ def test_too_few_classes_to_weigh_a_described_one_promise_no_rate_of_declining(d
     Path("new.csv").write_text("class,big,striped,loud\ngnu,9,0,1\n")
     result = cli("predict", "model.h5", "photos/ant", "--classes", "new.csv")
     assert "far more than its rate" in result.stderr
+
+
+def test_the_estimate_foretells_what_described_classes_take_from_the_others(home):
+    home.photographs("photos", CLASSES, 20, noise=300)
+    home.photographs("new", CLASSES, 40, noise=300, seed=1)
+    names = [*CLASSES, *(f"like {name}" for name in CLASSES)]
+    values = np.vstack([np.eye(6), np.eye(6) + 0.05 * np.roll(np.eye(6), 1, axis=1)])
+    rows = "".join(f"{n},{','.join(map(str, v))}\n" for n, v in zip(names, values, strict=True))
+    Path("sheet.csv").write_text(f"class,a,b,c,d,e,f\n{rows}")
+    record = home.train("--attributes", "sheet.csv")
+    among_all, found = record["class_accuracy_among_all"], 100 * home.accuracy("new")
+    assert among_all == pytest.approx(found, abs=10) and among_all < record["class_accuracy"] - 15

@@ -42,3 +42,12 @@ class CrossValidated(Full):
             replace(fold, validation=hold_out_images(labels[fold.train], self.n_validation, rng))
             for fold in folds
         ]
+
+
+@dataclass(frozen=True)
+class AmongAllClasses(CrossValidated):
+    """Classes without images compete too, as they will in the model that is kept."""
+
+    def draw(self, labelling: Labelling, rng: Generator) -> list[Split]:
+        every = np.arange(len(labelling.unseen))
+        return [replace(fold, candidates=every) for fold in super().draw(labelling, rng)]
