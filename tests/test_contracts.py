@@ -154,3 +154,10 @@ def test_an_encoder(pets, name):
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
     assert (vectors @ vectors.T)[0, 1] < 0.999
     assert through_a_file(encoder).transform(pets.images[2:3])[0] @ vectors[2] > 0.9999
+
+
+def test_a_method_s_sizes_of_codes_go_when_its_codes_are_replaced():
+    def sizes(embedding):
+        return declare_run(Manifest(), method="wsabie", protocol="full", embedding=embedding).dims
+
+    assert sizes("attributes") == () and sizes("hadamard") == sizes(None) == (64, 256)

@@ -165,6 +165,9 @@ def _options(manifest: Manifest, entry: dict[str, Any], given: dict[str, Any]) -
         if own and "compatibility" not in entry:
             raise FvpipeError("It has its own compatibility function and objective.")
         table.pop("kind", None)
+    sources = map(SOURCES.get, table.get("embedding", "").split("+"))
+    if "dims" not in given and not any(hasattr(source, "n_dims") for source in sources):
+        table.pop("dims", None)  # the entry's sizes are for codes that --embedding has replaced
     in_manifest = manifest.grids.get(given["method"], {})
     table["grid"] = entry.get("grid", {}) | in_manifest | given.get("grid", {})
     table["transform"] = {name: table.pop(name) for name in TRANSFORM_STEPS if name in table}
