@@ -149,6 +149,11 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
             and shown.dtype.kind == "i"
             and np.isin(shown, range(len(labels))).all()
         ):
+            if shown[-1] == len(shown) - 1 < len(labels) - 1:  # perhaps numbered without the rest
+                raise FvpipeError(
+                    f"y numbers {len(shown)} classes and class_embeddings names {len(labels)}, so "
+                    "they cannot be matched. Use the same labels in both."
+                )
             labels = np.arange(len(labels))  # as cross_val_predict numbers them
         if missing := [str(label) for label in shown[~np.isin(shown, labels)]]:
             raise FvpipeError(f"class_embeddings has no vector for {listing(missing)}.")

@@ -14,6 +14,7 @@ from fvpipe import FisherVectors, ImageVectors, LabelEmbeddingClassifier, load_m
 from fvpipe.datasets.class_tables import read_attributes
 from fvpipe.datasets.load import load_dataset
 from fvpipe.datasets.manifest import read_manifest
+from fvpipe.errors import FvpipeError
 
 
 @parametrize_with_checks([LabelEmbeddingClassifier(), LabelEmbeddingClassifier(method="ovr")])
@@ -110,6 +111,14 @@ def test_cross_validation_over_images_and_over_classes(blobs):
         )
         assert (classes[scores.argmax(axis=1)] == predicted).all()
         assert np.mean(predicted == labels) > 0.4
+
+
+def test_numbers_for_some_of_the_named_classes_are_refused(blobs):
+    vectors, labels, embeddings = blobs
+    kept = labels != min(embeddings)
+    numbers = np.unique(labels[kept], return_inverse=True)[1]
+    with pytest.raises(FvpipeError, match="Use the same labels in both"):
+        LabelEmbeddingClassifier(embeddings, method="eszsl").fit(vectors[kept], numbers)
 
 
 def test_random_state_takes_a_seed_or_a_generator(blobs):
