@@ -159,7 +159,8 @@ def test_a_model_file_cannot_name_a_folder_to_load(model, tmp_path):
 
 
 def test_a_missing_extra_is_named_with_its_command(pets, monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    for name in ("transformers", "onnxruntime"):  # a converted network needs only the second
+        monkeypatch.setitem(sys.modules, name, None)
     assert 'pip install ".[deep]"' in pets.error("encode", "--features", "deep")
 
 
