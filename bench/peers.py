@@ -198,7 +198,8 @@ def peers(images: Path) -> None:
     files = [ImageFile(str(images / name)) for name in names[:500]]
     keep_freed_memory()  # for the peers too, which allocate more than we do
     with one_thread():
-        click.echo(f"BLAS kernel: {threadpool_info()[0].get('architecture')}")
+        kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+        click.echo(f"BLAS kernel: {', '.join(sorted(kernels))}")
         _product_rates()
         pictures = [read_image(file) for file in files]
         timed = sorted(pictures[::5], key=np.size)[-IMAGES_PER_SIZE:]
