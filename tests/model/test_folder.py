@@ -1,4 +1,5 @@
 import json
+import logging
 import shutil
 import sys
 from pathlib import Path
@@ -187,7 +188,9 @@ def test_copies_under_two_labels_are_pointed_out(home, cli):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_init_takes_names_that_are_not_utf_8_unless_the_manifest_must_hold_one(home, cli):
+def test_init_takes_names_that_are_not_utf_8_unless_the_manifest_must_hold_one(home, cli, request):
+    logging.disable()  # pytest-xdist cannot send a captured log that holds such a name
+    request.addfinalizer(lambda: logging.disable(logging.NOTSET))
     home.photographs("caf\udce9", ["ant", "bee"], 2)
     Path("caf\udce9/ant").rename("caf\udce9/\udce9")
     assert "UTF-8" in cli("init", "caf\udce9", "--out", "out", fails=True).stderr
