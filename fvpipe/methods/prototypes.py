@@ -141,10 +141,6 @@ class Prototypes(Method):
         products = self.whitening_.products(as_rows(X), self.coef_[classes])
         return products / np.maximum(self.lengths_[classes], 1e-15)
 
-    def unit_prototypes(self, classes: Classes = ALL) -> Matrix:
-        """In the whitened space: (n_classes, n_dims)."""
-        return unit_rows(self.whitening_.scaled(self.coef_[classes], -1))
-
     def name_vectors(self, classes: Classes = ALL) -> Matrix | None:
         """In the space of the images before they are whitened: (n_classes, n_dims)."""
         if (start := self.names_start) is None:

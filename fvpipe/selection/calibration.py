@@ -95,7 +95,7 @@ class _Trials:
         groups = {"kept": (old, seen), "foreign": (new, seen)}
         if described:
             every = _sample(np.arange(len(truth)), class_shares(truth))
-            groups |= {"unseen": (new, ~seen), "mixed": (every, seen | ~seen)}
+            groups |= {"unseen": (new, ~seen), "mixed": (every, np.ones_like(seen))}
         scores = scores - np.float32(self.offset) * seen
         return {name: self._trial(split, scores, *group) for name, group in groups.items()}
 

@@ -92,10 +92,10 @@ class Whitening(Storable):
     def _factors(self) -> Vector:
         return 1 / np.sqrt(1 + self.axes.variances / np.float32(self.shrinkage))
 
-    def scaled(self, rows: Matrix, power: int = 1) -> Matrix:
-        """The rows times A to this power. A is symmetric, so z . p is (x - mean) . Ap, scaled."""
+    def scaled(self, rows: Matrix) -> Matrix:
+        """The rows times A. A is symmetric, so z . p is (x - mean) . Ap, scaled."""
         directions = self.axes.directions
-        result = (rows @ directions.T * (self._factors**power - 1)) @ directions
+        result = (rows @ directions.T * (self._factors - 1)) @ directions
         result += rows
         return result
 

@@ -119,7 +119,7 @@ def test_it_grows_by_classes_and_images_without_the_old_images():
 
 def test_cosines_are_those_of_the_whitened_images_and_unit_prototypes(toy):
     method = Prototypes().fit(toy.x, toy.y, toy.phi)
-    images, prototypes = method.whiten(toy.test), method.unit_prototypes()
+    images, prototypes = method.whiten(toy.test), unit_rows(method._prototypes())
     np.testing.assert_allclose(np.linalg.norm(images, axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(method.cosines(toy.test), images @ prototypes.T, atol=1e-5)
 
