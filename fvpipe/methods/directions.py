@@ -17,8 +17,8 @@ def favouring(method: Method, vector: Vector, contrast: Vector) -> Vector:
         return favouring(method.method, vector, contrast)
     if isinstance(method, LateFusion):
         return np.mean([favouring(each, vector, contrast) for each in method.methods], axis=0)
-    if isinstance(method, Prototypes):  # but for the whitened vector's length, which scales it
-        return contrast @ method.coef_
+    if isinstance(method, Prototypes):
+        return contrast @ method.slopes(vector)
     # Every other method reads x'W alone. The slope is found there, where dimensions are few.
     weights = vars(method)["weights_"].matrix
     point, identity = weights @ vector, np.eye(len(weights), dtype=np.float32)

@@ -2,7 +2,11 @@
 
 In a whitened space, each class is a Gaussian. Its mean has a prior that is regressed from the class
 embeddings, and its prototype is the posterior mean, p = (sum of its n images + w prior) / (n + w).
-An image z goes to the nearest prototype: F = z . p - |p|^2 / 2 + offset x (the variance of p).
+An image z goes to the nearest prototype, where the directions D in which a class varies count less:
+
+    F = z . p - |p|^2 / 2 + (|D (z - p)|^2 - |D|^2 / n_dims) / 2 + offset x favour
+
+The favour helps classes with few images, and |D|^2 / n_dims is what D gives a random image.
 Names that were embedded in the images' own space add name_weight x (x . name), and need no image.
 """
 
@@ -18,9 +22,11 @@ from fvpipe.parts import fitted, with_state
 from fvpipe.solvers.labels import add_by_class, examples, label_rows
 from fvpipe.solvers.posterior import posterior
 from fvpipe.solvers.primal import Rows, as_rows
+from fvpipe.solvers.variation import no_variation, pooled_directions, with_images
 from fvpipe.solvers.whitening import Whitening, find_axes
 
 UNKNOWN = -2.0  # below any other score: that of a class with neither images nor a description
+FEW, FEW_WEIGHT = 6, 2.0  # the images at which a small class's favour is halved, and its weight
 
 
 @dataclass(kw_only=True)
@@ -29,14 +35,14 @@ class Prototypes(Method):
         "shrinkage": (0.1, 0.3, 1.0),
         "gamma": (1.0, 0.3),
         "penalty": (0.1,),
-        "offset": (0.1,),
+        "offset": (0.2,),
         "rank": (256,),
     }
     uses_gram = False
     shrinkage: float = 0.3  # of the within-class covariance towards the identity
     gamma: float = 0.3  # of the kernel on class embeddings
     penalty: float = 0.1  # the share of a class's mean that no embedding explains
-    offset: float = 0.1  # in favour of classes with few images, whose prototypes lie further off
+    offset: float = 0.2  # in favour of classes with few images, whose prototypes lie further off
     rank: int = 256  # the number of axes along which long vectors are whitened
     names_start: int | None = None  # the first column of such names in the class embeddings
     name_weight: float = 8.0
@@ -44,10 +50,13 @@ class Prototypes(Method):
     class_embeddings_: Matrix = fitted()
     counts_: Indices = fitted()  # of each class's images
     sums_: Matrix = fitted()  # of each class's images, in the whitened space
+    variation_: Matrix = fitted()  # of each class's own images there: (n_classes, rank, n_dims)
     prior_weight_: float = fitted()  # w
     lengths_: Vector = fitted()  # |p|
     intercept_: Vector = fitted()
     coef_: Matrix = fitted()  # A p, for `Whitening.products`
+    directions_: Matrix = fitted()  # A D: (rank, n_classes, n_dims)
+    anchors_: Matrix = fitted()  # D p: (rank, n_classes)
 
     def default_grid(self) -> Grid:
         return self.grid | ({} if self.names_start is None else {"name_weight": (24.0, 8.0, 2.0)})
@@ -55,12 +64,14 @@ class Prototypes(Method):
     def fit(self, X: Any, y: Indices, class_embeddings: Matrix) -> Self:
         X, y = as_rows(X), label_rows(y)
         self.whitening_, self.class_embeddings_ = self._whitening(X, y), class_embeddings
-        self.counts_, self.sums_ = self._totals(X, y)
+        self.counts_, self.sums_ = self._totals(X, y, self.whitening_.overfit)
+        self.variation_ = with_images(no_variation(*self.sums_.shape), X, y[:, 0], self.whitening_)
         return self._solve()
 
     def partial_fit(self, X: Any, y: Indices) -> Self:
         """Take in more images of the classes that it has. The whitening stays as it is."""
-        counts, sums = self._totals(as_rows(X), label_rows(y))
+        counts, sums = self._totals(X := as_rows(X), y := label_rows(y))
+        self.variation_ = with_images(self.variation_, X, y[:, 0], self.whitening_)
         self.counts_, self.sums_ = self.counts_ + counts, self.sums_ + sums
         return self._solve()
 
@@ -70,6 +81,7 @@ class Prototypes(Method):
             class_embeddings_=np.vstack([self.class_embeddings_, class_embeddings]),
             counts_=np.pad(self.counts_, (0, len(class_embeddings))),
             sums_=np.pad(self.sums_, ((0, len(class_embeddings)), (0, 0))),
+            variation_=np.pad(self.variation_, ((0, len(class_embeddings)), (0, 0), (0, 0))),
         )._solve()
 
     def _whitening(self, X: Rows, y: Indices) -> Whitening:
@@ -77,11 +89,25 @@ class Prototypes(Method):
             X.memo[key] = find_axes(X, y[:, 0], self.rank, self.seed)
         return Whitening(X.memo[key], self.shrinkage)
 
-    def _totals(self, X: Rows, y: Indices) -> tuple[Indices, Matrix]:
+    def _totals(self, X: Rows, y: Indices, overfit: float = 0) -> tuple[Indices, Matrix]:
+        """Whitening shortens the images that it was fitted on. Scaled to unit length, they would
+        look more alike than new ones, so each is divided by the length that a new one has."""
+        more = overfit * (1 - 1 / np.bincount(y[:, 0])[y[:, 0]])
         sums = np.zeros((len(self.class_embeddings_), X.shape[1]), np.float32)
-        for part, chunk in self.whitening_.before_scaling(X):
+        for part, chunk in self.whitening_.before_scaling(X, more):
             add_by_class(sums, chunk, y[part])
         return np.bincount(examples(y)[1], minlength=len(sums)), self.whitening_.scaled(sums)
+
+    def _usual(self, values: Vector) -> float:
+        """Their value for the class of an average image."""
+        return float(self.counts_ @ values / max(self.counts_.sum(), 1))
+
+    def _favour(self, variances: Vector) -> Vector:
+        """An uncertain prototype lies further from its class's images than a sure one. The favour
+        grows with the usual |p|^2, as classes that stand well apart lose little by it."""
+        n, square = self.counts_, self._usual(self.lengths_**2)
+        few = FEW / (FEW + n) - FEW / (FEW + self._usual(n))
+        return square * (variances + FEW_WEIGHT * square * few * (n > 0))
 
     def _prototypes(self) -> Matrix:
         """In the coordinates of `sums_`. Sets the state that does not depend on those."""
@@ -89,13 +115,19 @@ class Prototypes(Method):
             self.counts_, self.sums_, self.class_embeddings_, self.gamma, self.penalty
         )
         self.lengths_ = np.sqrt(np.vecdot(prototypes, prototypes))
-        intercepts = self.offset * variances - self.lengths_**2 / 2
+        intercepts = self.offset * self._favour(variances) - self.lengths_**2 / 2
         placed = (self.lengths_ > 0) | (self.names_start is not None)
         self.intercept_ = as_matrix(np.where(placed, intercepts, UNKNOWN))
         return prototypes
 
     def _solve(self) -> Self:
-        self.coef_ = self.whitening_.scaled(self._prototypes())
+        self.coef_ = self.whitening_.scaled(prototypes := self._prototypes())
+        # A class without images gets no directions: borrowed ones alone cost it accuracy.
+        shown, square = prototypes * (self.counts_ > 0)[:, None], self._usual(self.lengths_**2)
+        directions = pooled_directions(self.variation_, shown, square).swapaxes(0, 1)
+        self.directions_ = self.whitening_.scaled(directions)
+        self.anchors_ = np.vecdot(directions, prototypes)
+        self.intercept_ -= np.vecdot(directions, directions).sum(axis=0) / (2 * shown.shape[1])
         return self
 
     def _finish(self, products: Matrix, X: Rows, classes: Classes) -> Matrix:
@@ -105,8 +137,13 @@ class Prototypes(Method):
         return products
 
     def decision_function(self, X: Any, classes: Classes = ALL) -> Matrix:
-        X = as_rows(X)
-        return self._finish(self.whitening_.products(X, self.coef_[classes]), X, classes)
+        X, coef = as_rows(X), self.coef_[classes]
+        scores = np.empty((len(X), len(coef)), np.float32)
+        for part, chunk in self.whitening_.before_scaling(X):
+            np.matmul(chunk, coef.T, out=scores[part])
+            for directions, anchors in zip(self.directions_, self.anchors_, strict=True):
+                scores[part] += (chunk @ directions[classes].T - anchors[classes]) ** 2 / 2
+        return self._finish(scores, X, classes)
 
     def explore(
         self,
@@ -115,19 +152,27 @@ class Prototypes(Method):
         held_out: tuple[Rows, Indices],
         judge: Judge,
     ) -> Iterator[tuple[Settings, float]]:
-        """Every prototype lies in the span of the class sums, so candidates are compared there."""
+        """Every prototype lies in the span of the class sums, so candidates are compared there.
+
+        That leaves out D, which hardly changes their order."""
         (X, y, phi), (test, classes) = training, held_out
         for settings in candidates:
             method = with_state(replace(self, **settings), class_embeddings_=phi)
             whitening = method.whitening_ = method._whitening(X, label_rows(y))
             if whitening not in test.memo:
-                counts, sums = method._totals(X, label_rows(y))
+                counts, sums = method._totals(X, label_rows(y), whitening.overfit)
                 basis = np.linalg.qr(sums[counts > 0].T).Q.T
                 images = whitening.products(test, whitening.scaled(basis))
                 test.memo[whitening] = counts, sums @ basis.T, images
             method.counts_, method.sums_, images = test.memo[whitening]
             products = images @ method._prototypes()[classes].T
             yield settings, judge(method._finish(products, test, classes))
+
+    def slopes(self, vector: Vector) -> Matrix:
+        """Of each class's score, but for the whitened vector's length: (n_classes, n_dims)."""
+        ((_, (image,)),) = self.whitening_.before_scaling(as_rows(vector[None]))
+        along = self.directions_ @ image - self.anchors_
+        return self.coef_ + np.einsum("rc,rcd->cd", along, self.directions_)
 
     def embed_images(self, X: Any) -> Matrix | None:
         """The covariance, over the classes, of their embeddings and their likeness to the image."""

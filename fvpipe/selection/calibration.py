@@ -13,18 +13,14 @@ from fvpipe.evaluation.metrics import class_shares
 from fvpipe.evaluation.protocols.cross_validated import image_folds
 from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import Split, seen_offset
-from fvpipe.methods.balance import Balanced, held_out_reach, smallness, usual_square
 from fvpipe.methods.calibration import Calibrated, held_out_scores
-from fvpipe.methods.prototypes import Prototypes
 from fvpipe.model.confidence import Confidence, Familiarity, HeldOut
 from fvpipe.model.examples import SKETCH_DIMS, nearness, sketch
 from fvpipe.model.model import Model
-from fvpipe.parts import with_state
 from fvpipe.solvers.labels import label_rows
 from fvpipe.solvers.primal import Rows
 
 ENOUGH, MOST = 800, 2000  # held-out images
-OVERFITTED = 0.7  # a reach
 Scored = tuple[Split, Matrix]
 
 
@@ -112,28 +108,8 @@ def _confidence(seen: Trial, others: dict[str, Trial]) -> Confidence:
 
 
 def wrapped(model: Model, offset: float = 0.0) -> Model:
-    kind = Balanced if isinstance(model.method, Prototypes) else Calibrated
-    return replace(model, method=kind(method=model.method, novel=model.method.novel, offset=offset))
-
-
-def _balanced(model: Model, X: Rows, y: Indices, seed: int) -> tuple[Model, Any]:
-    """For a model of prototypes. Also gives the copy that was fitted to measure their reach."""
-    if not (folds := image_folds(y[:, 0], seed)):
-        return wrapped(model), None
-    (fold, *_), phi = folds, model.embedding.transform(model.descriptions)
-    train, test = X.split(fold.train, fold.test)
-    copy: Any = replace(model.method).fit(train, fold.training_labels(y), phi)
-    reach = held_out_reach(copy, test, y[fold.test, 0])
-    return replace(model, method=with_state(wrapped(model).method, reach=reach)), copy
-
-
-def as_saved(model: Model, X: Rows, y: Indices, seed: int, among_all: bool) -> Model:
-    """So that a test of prototypes with small or empty classes scores them as the saved model."""
-    counts = np.bincount(y[:, 0])
-    lopsided = among_all or smallness(counts[counts > 0]).any()
-    if lopsided and isinstance(model.method, Prototypes):
-        return _balanced(model, X, y, seed)[0]
-    return model
+    method = Calibrated(method=model.method, novel=model.method.novel, offset=offset)
+    return replace(model, method=method)
 
 
 def calibrated(
@@ -152,16 +128,8 @@ def calibrated(
     y, phi = label_rows(y), model.embedding.transform(model.descriptions)
     described = all(source.describes_classes for source in model.embedding.sources)
 
-    method, scale = model.method, 1.0
-    saved, copy = _balanced(model, X, y, seed) if isinstance(method, Prototypes) else (None, None)
-    if saved and copy:
-        method = saved.method
-        if vars(method)["reach"] < OVERFITTED:  # then scores shrink as images are added
-            whole = replace(model.method).fit(X, y, phi)
-            scale = (usual_square(whole) / (usual_square(copy) or 1)) ** 0.5 or 1.0
-
     def scored(splits: Sequence[Split]) -> Iterator[Scored]:
-        return ((split, held_out_scores(method, split, X, y, phi)) for split in splits)
+        return ((split, held_out_scores(model.method, split, X, y, phi)) for split in splits)
 
     by_class = list(scored(generalized_validation(y[:, 0], 1, np.random.default_rng([seed, 1]))))
     if offset is None and by_class:
@@ -174,12 +142,10 @@ def calibrated(
     compared = keeps_examples and X.shape[1] <= SKETCH_DIMS
     sketches = np.vstack([sketch(chunk) for _, chunk in X.chunks()]) if compared else None
     trials = _Trials(y, sketches, offset or 0.0)
-    by_image = ((split, scale * s) for split, s in folds or scored(image_folds(y[:, 0], seed)))
     confidence = None
-    if seen := trials.of_images(by_image):
+    if seen := trials.of_images(folds or scored(image_folds(y[:, 0], seed))):
         others = trials.of_classes(*by_class[0], described) if by_class else {}
         confidence = _confidence(seen, others)
     else:
         notify("No class has two images, so there are no probabilities and no thresholds.")
-    method = with_state((saved or wrapped(model)).method, offset=trials.offset)
-    return replace(model, method=method, confidence=confidence)
+    return replace(wrapped(model, trials.offset), confidence=confidence)

@@ -29,8 +29,8 @@ def posterior(
     within = (n @ (1 - np.vecdot(means, means)) + 0.5) / (np.sum(n - 1) + 1)
 
     def spread(deviations: Matrix) -> float:
-        """Their mean square, less what comes of having few images."""
-        excess = n @ np.vecdot(deviations, deviations) - len(n) * within
+        """Their mean square, less what comes of having few images. Centring took one share."""
+        excess = n @ np.vecdot(deviations, deviations) - max(len(n) - 1, 0) * within
         return max(excess / max(n.sum(), 1), LEAST_VARIANCE)
 
     features = kernel_features(embeddings, known, gamma)

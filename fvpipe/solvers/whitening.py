@@ -22,6 +22,9 @@ class Axes(Storable):
     mean: Vector  # (n_dims,)
     directions: Matrix  # (n_axes, n_dims), orthonormal
     variances: Vector  # (n_axes,), relative to the mean variance, itself weighted by variance
+    unit: float = 0.0  # that mean, as a sum of squares over the images
+    total: float = 0.0  # the sum of squares within classes, in all directions
+    freedom: int = 1  # the number of images less that of classes
 
     def chunks(self, X: Rows) -> Iterator[tuple[slice, Matrix, Matrix]]:
         """Blocks of centred rows, with their positions and their coordinates along the axes."""
@@ -77,8 +80,9 @@ def find_axes(X: Rows, labels: Indices, rank: int, seed: int) -> Axes:
     else:
         variances, directions = _leading_axes(X, labels, rank, seed)
     kept = variances > NEGLIGIBLE * variances.max()
-    relative = variances[kept] * total / np.sum(variances**2)
-    return Axes(mean, as_matrix(directions[kept]), as_matrix(relative))
+    unit = float(np.sum(variances**2) / total)
+    directions, variances = as_matrix(directions[kept]), as_matrix(variances[kept] / unit)
+    return Axes(mean, directions, variances, unit, float(total), len(X) - len(counts))
 
 
 @dataclass(frozen=True)
@@ -99,11 +103,23 @@ class Whitening(Storable):
         result += rows
         return result
 
-    def before_scaling(self, X: Rows) -> Iterator[tuple[slice, Matrix]]:
-        """Blocks of (x - mean) / |A (x - mean)|. It is cheaper to apply A to their sums."""
+    @property
+    def overfit(self) -> float:
+        """How much more |A (x - its class's mean)|^2 is for a new image than for one that A was
+        fitted on, by generalized cross-validation (Golub et al. 1979)."""
+        axes, losses = self.axes, 1 - self._factors.astype(float) ** 2
+        left = max(axes.total - axes.unit * (axes.variances @ losses), 0)
+        return float(left / max(axes.freedom - losses.sum(), 1e-6) - left / axes.freedom)
+
+    def before_scaling(self, X: Rows, more: Vector | None = None) -> Iterator[tuple[slice, Matrix]]:
+        """Blocks of (x - mean) / |A (x - mean)|. It is cheaper to apply A to their sums.
+
+        `more` is added to each image's squared length.
+        """
         losses = 1 - self._factors**2
         for part, centred, coordinates in self.axes.chunks(X):
             squares = np.vecdot(centred, centred) - coordinates**2 @ losses
+            squares += 0 if more is None else more[part]
             centred /= np.sqrt(np.maximum(squares, 1e-30))[:, None]
             yield part, centred
 

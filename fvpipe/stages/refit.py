@@ -21,7 +21,7 @@ from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
-VERSION = 7
+VERSION = 8
 WORTH_WORKERS = 3  # seconds that a run took
 
 
@@ -67,8 +67,7 @@ def _calibrate(
     with collecting_notices() as notices:
         chosen: Any = calibrated(model, X, y, run.seed, offset, folds, examples is not None)
     stored: dict[str, Any] = {}
-    settings = {k: v for k, v in vars(chosen.method).items() if k in ("offset", "reach")}
-    facts = {"settings": settings, "confidence": flatten(chosen.confidence, stored)}
+    facts = {"offset": chosen.method.offset, "confidence": flatten(chosen.confidence, stored)}
     return Record(facts | {"notices": notices}, stored)
 
 
@@ -126,11 +125,11 @@ class Refit:
         (stages.workspace if slow else replace(stages.workspace, jobs=1)).build(self.steps)
         (split,) = self.result.run.protocol.splits(stages.dataset.labelling)
         model, calibration = from_record(self.steps[0].file.read()), self.steps[1].file.read()
-        settings = calibration.facts["settings"]
+        offset = calibration.facts["offset"]
         model = with_state(
             model,
             encoder=features.encoder and features.encoder.load(),
-            method=with_state(model.method, **settings),
+            method=with_state(model.method, offset=offset),
             descriptions=describe(stages.dataset),
             examples=training_examples(stages, features, split.train),
             confidence=restore(calibration.facts["confidence"], calibration.arrays),
@@ -148,4 +147,4 @@ class Refit:
             record["declines"] = 100 * model.confidence.rate
             record["declines_foreign"] = foreign and 100 * foreign
         counts = {"n_images": len(split.train), "n_images_in_all": len(stages.dataset.paths)}
-        return with_state(model, facts={"run": record, "seen_offset": settings["offset"]} | counts)
+        return with_state(model, facts={"run": record, "seen_offset": offset} | counts)

@@ -15,14 +15,12 @@ from fvpipe.embeddings.base import Descriptions
 from fvpipe.embeddings.transform import binarise
 from fvpipe.errors import collecting_notices, notify
 from fvpipe.evaluation.figures import embedding_measures, evaluate
-from fvpipe.evaluation.protocols.cross_validated import AmongAllClasses
 from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
 from fvpipe.methods.calibration import held_out_scores
 from fvpipe.methods.together import Together
 from fvpipe.model.model import Model
-from fvpipe.selection.calibration import as_saved
 from fvpipe.selection.choice import Choice
 from fvpipe.selection.run import Run
 from fvpipe.selection.selection import Selection
@@ -33,7 +31,7 @@ from fvpipe.solvers.primal import Rows
 from fvpipe.stages.embed import load_source
 from fvpipe.stages.vectors import StoredVectors
 
-VERSION = 3
+VERSION = 4
 MOST_MEASURED_DIMS = 4096  # test images are held in the embedding's space to measure them there
 
 
@@ -138,9 +136,6 @@ def train(
                 validation_scores += [
                     held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
                 ]
-            if settings.protocol.name == "full":
-                among_all = isinstance(settings.protocol, AmongAllClasses)
-                model = as_saved(model, rows, labels, settings.seed, among_all)
             model.fit(rows, labels)
             scorer = model.method
             if isinstance(settings.protocol, Transductive):

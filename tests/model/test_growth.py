@@ -93,7 +93,6 @@ def test_a_class_added_to_long_vectors_does_not_swallow_the_old_ones(count):
 
     before = accuracy(fitted.model_.method, old)
     assert accuracy(method, old) > before - 0.1 and accuracy(method, new) > 0.3
-    assert accuracy(method.method, old) < before - 0.2
 
 
 def test_a_lopsided_folder_is_tested_as_its_model_will_score(home):

@@ -1,0 +1,57 @@
+"""The directions in which one class's images differ, such as from the male bird to the female.
+
+A class has too few images to show them all, so it also borrows from the classes most like it.
+"""
+
+import numpy as np
+
+from fvpipe.arrays import Indices, Matrix, slices, unit_rows
+from fvpipe.solvers.primal import Rows
+from fvpipe.solvers.whitening import MOST_DIMS_WHOLE, Whitening
+
+RANK = 6  # directions of a class
+MOST_DIRECTIONS = 4096  # of all classes together, as each costs as much to score as a class
+MOST_IMAGES = 64  # of a class that are looked at
+N_LENDERS = 6  # the class itself among them
+PRIOR = 0.75  # over the usual |p|^2: the sum of squares that the shared covariance stands for
+
+
+def _leading(rows: Matrix, rank: int) -> tuple[Matrix, Matrix]:
+    """For each of a stack of matrices: its leading singular directions, each times its singular
+    value, and the squares of those values."""
+    squares, mixes = np.linalg.eigh(rows @ rows.mT)
+    return mixes[..., -rank:].mT @ rows, squares[..., -rank:].clip(0)
+
+
+def no_variation(n_classes: int, n_dims: int) -> Matrix:
+    """(n_classes, rank, n_dims). The rank is 0 for long vectors, where it gains nothing."""
+    rank = min(RANK, MOST_DIRECTIONS // n_classes) * (n_dims <= MOST_DIMS_WHOLE)
+    return np.zeros((n_classes, rank, n_dims), np.float32)
+
+
+def with_images(variation: Matrix, X: Rows, labels: Indices, whitening: Whitening) -> Matrix:
+    """The leading directions of each class's scatter, with that of these images added."""
+    variation, rank = variation.copy(), variation.shape[1]
+    for label in np.flatnonzero(np.bincount(labels) > 1) if rank else ():
+        rows = np.flatnonzero(labels == label)
+        z = whitening.transform(Rows(X.read(rows[:: -(-len(rows) // MOST_IMAGES)])))
+        variation[label] = _leading(np.vstack([variation[label], z - z.mean(axis=0)]), rank)[0]
+    return variation
+
+
+def pooled_directions(variation: Matrix, prototypes: Matrix, square: float) -> Matrix:
+    """D for each class, such that (I + S x square / PRIOR)^-1 = I - D'D along S's leading axes.
+
+    S sums the lenders' scatter, each weighted by the square of its cosine with the class. `square`
+    is the usual |p|^2: where classes hardly differ, the noise in S would drown their differences.
+    """
+    directions, (_, rank, n_dims) = np.zeros_like(variation), variation.shape
+    lenders = np.flatnonzero(variation.any(axis=(1, 2)))
+    for part in slices(len(prototypes), 256) if len(lenders) else ():
+        cosines = (unit_rows(prototypes[part]) @ unit_rows(prototypes[lenders]).T).clip(0)
+        nearest = np.argsort(-cosines)[:, :N_LENDERS]
+        weights = np.take_along_axis(cosines, nearest, 1)[..., None, None]
+        lent = (weights * variation[lenders[nearest]]).reshape(len(nearest), -1, n_dims)
+        scaled, squares = _leading(lent, rank)
+        directions[part] = scaled / np.sqrt(squares + PRIOR / max(square, 1e-6))[..., None]
+    return directions
