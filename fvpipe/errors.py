@@ -26,6 +26,13 @@ class MissingInput(FvpipeError):
     """The data set lacks something that a run needs. A report leaves that cell empty."""
 
 
+class MissingSideFile(MissingInput):
+    """Its arguments are what is lacking, and the `embed` command that supplies it."""
+
+    def __str__(self) -> str:
+        return "No {}. Run: {}".format(*self.args)
+
+
 class FitWarning(UserWarning):
     """A model was fitted, but not as well as asked."""
 

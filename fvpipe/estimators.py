@@ -26,10 +26,10 @@ from fvpipe.embeddings.attributes import Attributes
 from fvpipe.embeddings.base import Descriptions, Source
 from fvpipe.embeddings.codes import IdentityCodes, NoCodes
 from fvpipe.encoders.recipes import encoder_from_table, find_encoder
-from fvpipe.errors import FvpipeError, listing, unreadable_images
+from fvpipe.errors import FvpipeError, listing
 from fvpipe.files.images import ImageLike
 from fvpipe.model.blanks import Blanks, blank_sketches
-from fvpipe.model.encoding import Errors, as_images, encode_blocks, map_images
+from fvpipe.model.encoding import as_images, encode_blocks, map_images
 from fvpipe.parts import with_state
 from fvpipe.selection.calibration import calibrated
 from fvpipe.selection.capacity import capacity
@@ -44,11 +44,6 @@ SETTINGS = ("rate", "epochs", "penalty", "class_penalty", "mu", "rank", "shrinka
 TRANSFORMS = ("encoding", "sqrt", "centre", "whiten", "l2")
 
 
-def _require_readable(errors: Errors) -> None:
-    if errors:
-        raise unreadable_images(list(errors.values()), "")
-
-
 class ImageVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Images (paths, Pillow images or arrays) to vectors, by any encoder.
 
@@ -60,10 +55,7 @@ class ImageVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.recipe, self.n_jobs = recipe, n_jobs
 
     def _map(self, function: Callable[[Any], Any], images: Sequence[Any]) -> list[Any]:
-        errors: Errors = {}
-        results = list(map_images(partial(map, function), images, errors, self.n_jobs))
-        _require_readable(errors)
-        return results
+        return list(map_images(partial(map, function), images, None, self.n_jobs))
 
     def fit(self, X: Sequence[ImageLike], y: Any = None) -> Self:
         """Learn any vocabulary."""
@@ -80,11 +72,9 @@ class ImageVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def transform(self, X: Sequence[ImageLike]) -> Matrix:
         check_is_fitted(self)
         images, start = as_images(X), 0
-        errors: Errors = {}
         vectors = np.empty((len(images), self.encoder_.size), np.float32)
-        for block in encode_blocks(self.encoder_, images, errors, self.n_jobs):
+        for block in encode_blocks(self.encoder_, images, None, self.n_jobs):
             vectors[start : (start := start + len(block))] = block
-        _require_readable(errors)
         return vectors
 
 
@@ -198,9 +188,7 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         with one_thread(default_jobs()):
             choice = selection.choose(rows, y, split.validation if has_choices else ())
             rows.memo.clear()
-            model = selection.model(choice, split)
-            needs_offset = source.describes_classes and self.method != "prototypes"
-            model = calibrated(model, rows, y, run.seed, None if needs_offset else 0.0)
+            model = calibrated(selection.model(choice, split), rows, y, run.seed)
             self.model_ = model.fit(rows, y).detached()
         self.model_.facts = {
             "run": {"method": self.method, "features": "given", "chosen": str(choice)},

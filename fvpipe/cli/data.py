@@ -37,7 +37,7 @@ def fetch(
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=options.EXISTING_FOLDER)
 @click.option("--out", type=options.FOLDER, help="Where to write them.  [default: FOLDER]")
 def init(folder: Path, out: Path | None) -> None:
     """Write a manifest and an attribute sheet for a FOLDER of class folders."""

@@ -30,7 +30,7 @@ SIDE_FILES = {
     )
 )
 @options.transform_options
-@click.option("--dims", type=options.COUNT, multiple=True, help="Sizes of words, lsa and codes.")
+@options.dims
 @click.option("--out", type=options.OUTPUT, help="Also write the transformed embedding as CSV.")
 @options.with_session
 def embed(session: Session, out: Path | None, **given: Any) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import fvpipe
 from fvpipe.cli import options
+from fvpipe.cli.models import reused_encoder
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
@@ -75,7 +75,6 @@ def _folder_features(
     session: Session, folder: Path, names: tuple[str, ...], encoder: Encoder | None
 ) -> tuple[Features, list[str], list[str]]:
     """The features of a folder without classes, its images' paths, and those that were skipped."""
-    from fvpipe.cli.command import check_outputs
     from fvpipe.encoders.fisher.encoder import FisherEncoder
     from fvpipe.encoders.recipes import find_encoder
     from fvpipe.files.images import ImageFile
@@ -85,9 +84,7 @@ def _folder_features(
     from fvpipe.stages.images import identify_images
     from fvpipe.stages.stages import REUSED
 
-    source = click.get_current_context().get_parameter_source
-    if click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root", "split")):
-        raise click.UsageError("Give a FOLDER, or --dataset with its --root and --split, not both.")
+    options.refuse_dataset("a FOLDER")
     advice = "A FOLDER has no classes to learn a vocabulary from: give --encoder MODEL.h5."
     if not encoder and len(names) != 1:
         raise click.UsageError(advice)
@@ -95,8 +92,7 @@ def _folder_features(
     if not encoder and any(isinstance(leaf.recipe, FisherEncoder) for leaf, _ in stored.leaves()):
         raise click.UsageError(advice)
     workspace, paths = session.workspace, expand_folders([folder])
-    if not session.dry_run:
-        check_outputs(paths, reserved=[workspace.cache, session.work / "datasets.json"])
+    session.protect(paths)
     files = [ImageFile(str(Path(path).absolute())) for path in paths]
     images, rows = identify_images(workspace, str(folder.resolve()), files, session.skip_unreadable)
     features = Features.of_images(workspace, str(folder), (*names, REUSED)[0], images, stored)
@@ -105,14 +101,9 @@ def _folder_features(
 
 
 @click.command()
-@click.argument(
-    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
-)
+@options.folder
 @features_option
-@click.option(
-    "--encoder", "model", type=options.EXISTING, help="Use this model's vocabulary or network."
-)
-@click.option("--pretrained", type=options.EXISTING, multiple=True, help="That network's folder.")
+@options.encoder
 @click.option("--out", type=options.OUTPUT, help="Also write the vectors to this one HDF5 file.")
 @options.with_session
 def encode(
@@ -126,11 +117,7 @@ def encode(
     """A data set's images, or a FOLDER's, to vectors in HDF5."""
     from fvpipe.cli.session import require_single
 
-    if model and names:
-        raise click.UsageError("--encoder already says which features: leave out --features.")
-    if pretrained and not model:
-        raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
-    encoder = fvpipe.load_model(model, pretrained=pretrained).usable_encoder() if model else None
+    encoder = reused_encoder(model, pretrained, names)
     wanted: list[tuple[Any, ...]] = []
     if folder:
         wanted.append((folder, *_folder_features(session, folder, names, encoder)))

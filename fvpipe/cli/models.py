@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import fvpipe
 from fvpipe.cli import options
 from fvpipe.cli.names import NAMES, protect_names_file
 from fvpipe.errors import unreadable_images
@@ -51,15 +52,22 @@ def open_model(
     skip_unreadable: bool,
 ) -> Model:
     """With whatever the options add. Descriptions come first, so examples can join them."""
-    from fvpipe.model.file import load_model
-
     protect_names_file()
-    model = load_model(model_file, pretrained=pretrained)
+    model = fvpipe.load_model(model_file, pretrained=pretrained)
     model = model.with_classes(classes) if classes else model
     model = model.with_names(names) if names else model
     for folder in examples:
         model = model.with_examples(folder, n_jobs=jobs, skip_unreadable=skip_unreadable)
     return model
+
+
+def reused_encoder(model: Path | None, pretrained: tuple[Path, ...], features: Any) -> Any:
+    """That of --encoder, or None."""
+    if pretrained and not model:
+        raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
+    if model and features:
+        raise click.UsageError("--encoder brings its own features: leave out --features.")
+    return model and fvpipe.load_model(model, pretrained=pretrained).usable_encoder()
 
 
 def save_model(model: Model, path: Path) -> None:

@@ -12,7 +12,7 @@ from fvpipe.cli.command import check_outputs
 
 log = logging.getLogger(__name__)
 WITHOUT_IMAGES = (
-    "names", "out", "features", "encoder_file", "pretrained", "as_json", "work", "jobs", "force"
+    "names", "out", "features", "model", "pretrained", "as_json", "work", "jobs", "force"
 )  # fmt: skip
 
 

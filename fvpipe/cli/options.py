@@ -35,6 +35,7 @@ class OutputPath(click.Path):
 Decorator = Callable[[Any], Any]
 OUTPUT = OutputPath()
 FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)  # a file that is read, or a folder of such
 IMAGES = click.Path(path_type=Path)  # images that are read, or folders of them
 COUNT = click.IntRange(min=1)
@@ -81,6 +82,12 @@ class _WholeText(click.types.StringParamType):
 work = _shared("work", type=FOLDER, default="work", show_default=True, help="The work folder.")
 jobs = _shared("jobs", type=COUNT, help="Worker processes.  [default: every core]")
 skip_unreadable = _shared("skip-unreadable", is_flag=True, help="Leave out damaged images.")
+folder = click.argument("folder", type=EXISTING_FOLDER, required=False)
+dims = click.option("--dims", type=COUNT, multiple=True, help="Sizes of words, lsa and codes.")
+encoder = stacked(
+    click.option("--encoder", "model", type=EXISTING, help="Use a model's vocabulary or network."),
+    click.option("--pretrained", type=EXISTING, multiple=True, help="That network's folder."),
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 stage_options = stacked(
     _shared(
@@ -98,16 +105,6 @@ stage_options = stacked(
     _shared("scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     skip_unreadable,
 )
-STAGE_OPTIONS = (
-    "dataset",
-    "root",
-    "split",
-    "work",
-    "jobs",
-    "memory",
-    "scheduler",
-    "skip_unreadable",
-)
 
 transform_options = stacked(
     click.option("--encoding", help="continuous, binary {0,1} or signed {-1,+1}."),
@@ -120,6 +117,12 @@ transform_options = stacked(
 )
 
 
+def refuse_dataset(beside: str) -> None:
+    source = click.get_current_context().get_parameter_source
+    if click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root", "split")):
+        raise click.UsageError(f"Give {beside}, or --dataset with --root and --split, not both.")
+
+
 def with_session(command: Callable[..., None]) -> Any:
     """Turn the stage options into one Session, the command's first argument."""
 
@@ -127,7 +130,7 @@ def with_session(command: Callable[..., None]) -> Any:
     def run(**options: Any) -> None:
         from fvpipe.cli.session import Session
 
-        shared = {name: options.pop(name) for name in STAGE_OPTIONS}
+        shared = {name: options.pop(name) for name in Session.__match_args__}
         dry_run = click.get_current_context().meta.get("dry run", False)
         command(Session(dry_run=dry_run, **shared), **options)
 

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument(
-    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
-)
+@options.folder
 @click.option("--features", help="Such as deep or fv-plus.  [default: those that `train` uses]")
 @click.option("--page", type=options.OUTPUT, help="Also write the findings as an HTML page.")
 @options.as_json
@@ -32,11 +30,8 @@ def review(
     from fvpipe.review import findings, output
     from fvpipe.threads import one_thread
 
-    source = click.get_current_context().get_parameter_source
-    if folder and click.core.ParameterSource.COMMANDLINE in map(
-        source, ("dataset", "root", "split")
-    ):
-        raise click.UsageError("Give a FOLDER, or --dataset with its --root and --split, not both.")
+    if folder:
+        options.refuse_dataset("a FOLDER")
     stages, *others = [session.folder_stages(folder)] if folder else session.stages()
     if others:
         raise click.UsageError("The work folder has several data sets: name one with --dataset.")

@@ -1,7 +1,7 @@
 """One command's work folder and data sets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -49,28 +49,29 @@ class Session:
     memory: str | None
     scheduler: str | None
     skip_unreadable: bool
+    _: KW_ONLY
     dry_run: bool = False
     _unproved: dict[str, Registration] = field(default_factory=dict)
 
     @cached_property
     def workspace(self) -> Workspace:
-        limits: dict[str, Any] = {
-            "jobs": self.jobs,
-            "memory": self.memory and parse_size(self.memory),
-        }
-        given = {name: value for name, value in limits.items() if value}
+        limits: dict[str, Any] = {"jobs": self.jobs} if self.jobs else {}
+        limits |= {"memory": parse_size(self.memory)} if self.memory else {}
         # Absolute, as a cluster's workers have other working directories.
-        return Workspace(self.work.resolve(), scheduler=self.scheduler, **given)
+        return Workspace(self.work.resolve(), scheduler=self.scheduler, **limits)
+
+    def protect(self, read: Iterable[str | Path]) -> None:
+        """No output may replace these files, or lie among the work folder's own."""
+        if not self.dry_run:
+            check_outputs(read, reserved=[self.workspace.cache, self.work / "datasets.json"])
 
     def stages(self, side_files: dict[str, Path] | None = None) -> list[Stages]:
         """The data sets are remembered at once; with side files, once `build` proves them good."""
         datasets, entries = open_datasets(
             self.workspace, self.dataset, self.root, self.split, side_files
         )
-        if not self.dry_run:
-            manifests = [*self.dataset, *(entry.source for entry in entries.values())]
-            read = chain(manifests, *map(_files_read, datasets))
-            check_outputs(read, reserved=[self.workspace.cache, self.work / "datasets.json"])
+        manifests = [*self.dataset, *(entry.source for entry in entries.values())]
+        self.protect(chain(manifests, *map(_files_read, datasets)))
         if side_files:
             self._unproved = entries
         elif not self.dry_run:
@@ -84,8 +85,7 @@ class Session:
         from fvpipe.methods.outside import Outside
 
         method = Outside.named(name)
-        if not self.dry_run:
-            check_outputs(method.user_code.paths)
+        self.protect(method.user_code.paths)
         return method
 
     def folder_stages(self, folder: Path, *side: Any) -> Stages:
@@ -93,8 +93,7 @@ class Session:
         from fvpipe.stages.folder import folder_dataset
 
         dataset = folder_dataset(folder, *side)
-        if not self.dry_run:
-            check_outputs(_files_read(dataset), [self.workspace.cache, self.work / "datasets.json"])
+        self.protect(_files_read(dataset))
         return Stages(self.workspace, dataset, self.skip_unreadable)
 
     def build(self, targets: Iterable[Step]) -> None:

@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fvpipe.cli import options
-from fvpipe.cli.models import decline_option, save_model
+from fvpipe.cli.models import decline_option, reused_encoder, save_model
 from fvpipe.cli.names import NAMES, protect_names_file, train_on_names
 from fvpipe.cli.outcome import describe_run
-from fvpipe.errors import MissingInput
+from fvpipe.errors import MissingInput, MissingSideFile
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
-    from fvpipe.stages.folder import Estimate
+    from fvpipe.stages.estimate import Tests
     from fvpipe.stages.result import Result
     from fvpipe.stages.runs import TrainStage
-    from fvpipe.stages.stages import Stages
 
 log = logging.getLogger(__name__)
 # Options that describe the classes: the source that each offers, and what such a source reads.
@@ -30,14 +29,6 @@ DESCRIBING = {
     "descriptions": ("text", "texts"),
     "names": ("names", "names"),
 }
-
-
-def _open_stages(
-    session: Session, folder: Path | None, side: dict[str, Any], names: tuple[str, ...] | None
-) -> list[Stages]:
-    if folder:
-        return [session.folder_stages(folder, *side.values(), names or ())]
-    return session.stages({key: path for key, path in side.items() if path})
 
 
 def _require_read(result: Result, describing: list[str]) -> None:
@@ -58,38 +49,25 @@ def _require_read(result: Result, describing: list[str]) -> None:
 
 def _plan(
     stage: TrainStage, given: dict[str, Any], describing: list[str], is_folder: bool
-) -> Estimate | Result:
-    from fvpipe.stages.folder import Estimate, declare_offered, wants_estimate
+) -> Tests:
+    from fvpipe.stages.estimate import plan_tests
 
     # A blank sheet blocks nothing.
     describing = [each for each in describing if each != "attributes" or stage.dataset.attributes]
     offered = [DESCRIBING[each][0] for each in describing]
     try:
-        if wants_estimate(stage.dataset, given):
-            estimate = Estimate.plan(stage, given, offered)
-            _require_read(estimate.final, describing)
-            return estimate
-        result = stage.plan(declare_offered(stage, given, offered))
-        _require_read(result, describing)
-        return result
-    except MissingInput as error:
-        lack, advises_embed, _ = str(error).partition(" Run: fvpipe embed")
-        if is_folder and advises_embed:  # which cannot remember anything for a folder
-            advice = "A FOLDER takes --attributes and --descriptions; for more, run `fvpipe init`."
-            raise MissingInput(f"{lack} {advice}") from error
-        raise
-
-
-def _report(record: dict[str, Any], details: bool, as_json: bool) -> None:
-    for notice in record["notices"]:
-        log.warning("%s", notice)
-    click.echo(json.dumps(record) if as_json else describe_run(record, details))
+        tests = plan_tests(stage, given, offered)
+    except MissingSideFile as error:
+        if not is_folder:
+            raise
+        advice = "A FOLDER takes --attributes and --descriptions; for more, run `fvpipe init`."
+        raise MissingInput(f"No {error.args[0]}. {advice}") from error
+    _require_read(tests.final, describing)
+    return tests
 
 
 @click.command()
-@click.argument(
-    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
-)
+@options.folder
 @click.option("--attributes", type=options.EXISTING, help="A table of each class's attributes.")
 @click.option("--descriptions", type=options.EXISTING, help="A table or folder of class texts.")
 @click.option("--names", type=NAMES, help="Classes by name: fox,wolf or a file of lines.")
@@ -103,15 +81,7 @@ def _report(record: dict[str, Any], details: bool, as_json: bool) -> None:
     "--protocol", help="zero-shot (the default), few-shot, full, generalized or transductive."
 )
 @click.option("--features", help="4k, 64k (the default), fv-plus, deep, deep:MODEL or a .npy.")
-@click.option(
-    "--encoder",
-    "encoder_file",
-    type=options.EXISTING,
-    help="Reuse this model's vocabulary or network.",
-)
-@click.option(
-    "--pretrained", type=options.EXISTING, multiple=True, help="The folder of --encoder's network."
-)
+@options.encoder
 @click.option("--seed", type=click.IntRange(min=0), help="[default: 0]")
 @click.option("--settings-seed", type=click.IntRange(min=0), help="Reuse what this seed chose.")
 @click.option("--shots", type=options.COUNT, help="Few-shot images per class.  [default: 5]")
@@ -125,7 +95,7 @@ def _report(record: dict[str, Any], details: bool, as_json: bool) -> None:
 @click.option("--embedding", help="A source, or several joined by +: attributes+hierarchy.")
 @click.option("--fusion", help="early (the default), late or cca.")
 @options.transform_options
-@click.option("--dims", type=options.COUNT, multiple=True, help="Sizes of words, lsa and codes.")
+@options.dims
 @click.option("--compatibility", help="bilinear, learn-phi, learn-both, low-rank, hidden, rbf, ...")
 @click.option("--objective", help="ranking, ssvm, sum-hinge, devise, query, eszsl, ...")
 @click.option("--margin", help="flat, or the distance between classes.")
@@ -151,7 +121,7 @@ def train(
     details: bool,
     confusion: Path | None,
     out: Path | None,
-    encoder_file: Path | None,
+    model: Path | None,
     pretrained: tuple[Path, ...],
     as_json: bool,
     **given: Any,
@@ -165,31 +135,19 @@ def train(
     from fvpipe.datasets.starter import WITHOUT_DEEP
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
-    from fvpipe.stages.folder import Estimate
     from fvpipe.stages.runs import TrainStage
 
-    given["dims"], encoder = given["dims"] or None, None
+    given["dims"] = given["dims"] or None
     given["outside"] = session.own_method(given["method"])
     if out and given["outside"]:
         from fvpipe.methods.outside import NO_FILE
 
         raise click.UsageError(f"{NO_FILE} Leave out --out.")
-    if pretrained and not encoder_file:
-        raise click.UsageError("--pretrained locates the network of --encoder: give that too.")
-    if encoder_file:
-        from fvpipe.model.file import load_model
-
-        if given["features"]:
-            raise click.UsageError("--encoder brings its own features: leave out --features.")
-        encoder, given["features"] = (
-            load_model(encoder_file, pretrained=pretrained).usable_encoder(),
-            "reused",
-        )
+    if encoder := reused_encoder(model, pretrained, given["features"]):
+        given["features"] = "reused"
     side = {key: given.pop(key) for key in ("attributes", "descriptions")}
-    source = click.get_current_context().get_parameter_source
-    named = click.core.ParameterSource.COMMANDLINE in map(source, ("dataset", "root", "split"))
-    if named and (folder or names):
-        raise click.UsageError("A FOLDER and --names replace --dataset, --root and --split.")
+    if folder or names:
+        options.refuse_dataset("a FOLDER" if folder else "--names")
     if decline is not None and not out:
         raise click.UsageError("--decline is kept in the model: give --out too.")
     protect_names_file()
@@ -198,39 +156,35 @@ def train(
             raise click.UsageError("Names alone use no cache, so there is nothing to plan.")
         train_on_names(names, given["features"], encoder, out, as_json)
         return
-    stages = [TrainStage(each, encoder) for each in _open_stages(session, folder, side, names)]
+    if folder:
+        opened = [session.folder_stages(folder, *side.values(), names or ())]
+    else:
+        opened = session.stages({key: path for key, path in side.items() if path})
+    stages = [TrainStage(each, encoder) for each in opened]
     require_single(out or confusion, len(stages))
-    if (
-        folder
-        and not given["features"]
-        and stages[0].dataset.manifest.default_features == "fv-plus"
-    ):
+    usual = stages[0].dataset.manifest.default_features
+    if folder and not given["features"] and usual == "fv-plus":
         log.warning("%s", WITHOUT_DEEP)
     describing = [option for option, value in (side | {"names": names}).items() if value]
     plans = [_plan(stage, given, describing, bool(folder)) for stage in stages]
-    results = [plan.tested if isinstance(plan, Estimate) else plan for plan in plans]
     trees = {}
     for index, stage in enumerate(stages if details else ()):
         with suppress(MissingInput):
-            trees[index] = stage.embed.steps("hierarchy", results[index].run)[""]
-    needs = [step for plan in plans if isinstance(plan, Estimate) for step in plan.steps]
-    if out:
-        from fvpipe.stages.refit import Refit
-
-        refit = plans[0].refit() if isinstance(plans[0], Estimate) else Refit(plans[0])
-        needs += refit.needs
-    session.build([*(result.step for result in results), *trees.values(), *needs])
-
-    for index, result in enumerate(results):
-        record = plans[index].record()
+            trees[index] = stage.embed.steps("hierarchy", plans[index].tested.run)[""]
+    needs = [*(step for plan in plans for step in plan.steps), *trees.values()]
+    session.build(needs + (refit := plans[0].refit()).needs if out else needs)
+    for index, plan in enumerate(plans):
+        record, result = plan.record(), plan.tested
         if details:
             record["per_class"] = result.per_class()
             record |= result.hierarchical(trees[index].file) if index in trees else {}
         if confusion:
             write_text(confusion, to_csv(result.confusion()))
         if out:
-            model = refit.model(record, decline)
-            record = model.facts["run"]
-        _report(record, details, as_json)
+            fitted = refit.model(record, decline)
+            record = fitted.facts["run"]
+        for notice in record["notices"]:
+            log.warning("%s", notice)
+        click.echo(json.dumps(record) if as_json else describe_run(record, details))
     if out:
-        save_model(model, out)
+        save_model(fitted, out)

@@ -15,7 +15,7 @@ from fvpipe.cache.contents import content_digest
 from fvpipe.cache.step import Step
 from fvpipe.compare.measures import UNCALIBRATED, Task
 from fvpipe.compare.planning import Subject, options_for
-from fvpipe.compare.results import Outcome, fill, labels_of, outcome_of
+from fvpipe.compare.results import Outcome, fill, outcome_of
 from fvpipe.compare.rows import Cell, Row
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.vectors import numpy_errors, read_mat
@@ -127,7 +127,7 @@ def _outcomes(task: Task, split: Split, dataset: Dataset, values: Any, place: st
     if not len(split.test) or len(split.candidates) < 2:
         return []
     runs, are_scores = _as_scores(values, split, len(dataset.classes), place)
-    y, outcomes = labels_of(dataset), []
+    y, outcomes = dataset.labelling.y, []
     for scores in map(split.checked, runs[:, np.argsort(_test_order(dataset, split))]):
         test = y[split.test, 0], predictions(scores, split.truth(y))[1]
         outcomes.append(outcome_of(task, split, y, *test, scores if are_scores else None))

@@ -65,8 +65,8 @@ class Subject:
         holds_out_its_own = task.protocol in ("full", "pairs", "lexicon") or (
             task.protocol == "zero-shot" and dataset.manifest.zero_shot_protocol != "zero-shot"
         )
-        if not holds_out_its_own and not dataset.labelling.has_unseen_images:
-            raise MissingInput("No unseen class has images. List some under `unseen`.")
+        if not holds_out_its_own:
+            dataset.require_unseen_images()
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,9 @@ from fvpipe.compare import measures
 from fvpipe.compare.measures import CALIBRATED, UNCALIBRATED, Task
 from fvpipe.compare.planning import PlannedRow, Runs
 from fvpipe.compare.rows import Cell, Row
-from fvpipe.datasets.dataset import Dataset
 from fvpipe.evaluation.metrics import predictions
 from fvpipe.evaluation.significance import Estimate
 from fvpipe.evaluation.splits import Split
-from fvpipe.solvers.labels import label_rows
 from fvpipe.stages.result import Result
 
 NO_ACCURACY = "An accuracy needs test images, and two or more classes to choose from."
@@ -31,18 +29,12 @@ class Outcome:
     trade_off: Vector | None = None
 
 
-def labels_of(dataset: Dataset) -> Indices:
-    return label_rows(dataset.labelling.labels, dataset.labelling.more_labels)
-
-
 def outcome_of(
     task: Task, split: Split, y: Indices, labels: Indices, credit: Vector, scores: Matrix | None
 ) -> Outcome:
     """`credit` is each test image's. The generalized protocol's `scores` have had no offset."""
-    n_candidates = len(split.candidates) if split.lexicon is None else split.lexicon.sum(1).mean()
-    chance = float(100 / n_candidates)
     if split.seen is None:
-        return Outcome({task.name: measures.accuracy(labels, credit)}, chance)
+        return Outcome({task.name: measures.accuracy(labels, credit)}, split.chance)
     truth = split.truth(y)
     if len(set(is_seen := split.seen[truth.labels])) < 2:
         return Outcome()
@@ -51,7 +43,7 @@ def outcome_of(
         area, curve = measures.trade_off(scores, truth, split.seen)
         found += [*measures.both_sides(labels, predictions(scores, truth)[1], is_seen), area]
         names += UNCALIBRATED
-    return Outcome(dict(zip(names, found, strict=True)), chance, curve)
+    return Outcome(dict(zip(names, found, strict=True)), split.chance, curve)
 
 
 def fill(row: Row, task: Task, outcomes: Sequence[Outcome], blank: Cell) -> None:
@@ -75,7 +67,7 @@ def _outcome(task: Task, result: Result) -> Outcome:
         return Outcome()
     split = result.run.protocol.splits(dataset.labelling)[0]
     test = arrays["test/labels"], arrays["test/credit"], arrays.get("scores/0")
-    return outcome_of(task, split, labels_of(dataset), *test)
+    return outcome_of(task, split, dataset.labelling.y, *test)
 
 
 def _settings(row: Row, runs: Runs, facts: list[dict[str, Any]]) -> dict[str, Any]:

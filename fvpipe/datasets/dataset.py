@@ -12,6 +12,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Mask, Matrix
 from fvpipe.datasets.manifest import Manifest
+from fvpipe.errors import MissingInput
 from fvpipe.files.images import Box, ImageFile
 
 
@@ -30,6 +31,15 @@ class Labelling:
     held_out: Mask  # (n_images,): the test images of the full protocol
     reserve_held_out: bool = False  # zero-shot training leaves them out too, as Xian's split does
     more_labels: dict[int, tuple[int, ...]] = field(default_factory=dict)  # by image
+
+    @property
+    def y(self) -> Indices:
+        """A row of classes for each image, padded with -1."""
+        y = np.full((len(self.labels), 1 + max(map(len, self.more_labels.values()), default=0)), -1)
+        y[:, 0] = self.labels
+        for image, labels in self.more_labels.items():
+            y[image, 1 : 1 + len(labels)] = labels
+        return y
 
     @property
     def always_training(self) -> Indices:
@@ -53,9 +63,7 @@ class Listing:
 
     folder: Path
     classes: tuple[str, ...]
-    paths: tuple[
-        str, ...
-    ]  # relative to `folder`, or absolute; repeated for each box of a photograph
+    paths: tuple[str, ...]  # relative to `folder`, or absolute; repeated for each box
     labels: Indices
     held_out: Mask | None = None  # as published or given; None: we draw half of each class
     attributes: Attributes | None = None
@@ -103,6 +111,10 @@ class Dataset:
     @property
     def title(self) -> str:
         return self.manifest.title or self.name
+
+    def require_unseen_images(self) -> None:
+        if not self.labelling.has_unseen_images:
+            raise MissingInput("No unseen class has images. List some under `unseen`.")
 
     def image_files(self, rows: Sequence[int] | Indices) -> list[ImageFile]:
         folder, boxes = str(self.folder), self.boxes

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 from fvpipe.arrays import Mask, Matrix
 from fvpipe.cache.step import File
 from fvpipe.datasets.dataset import Dataset
-from fvpipe.errors import FvpipeError, MissingInput, listing
+from fvpipe.errors import FvpipeError, MissingSideFile, listing
 from fvpipe.parts import Storable, fitted, with_state
 
 
@@ -53,9 +53,8 @@ class Context:
     seed: int = 0
     dims: tuple[int, ...] = ()  # replaces a source's own choice of dimensions
 
-    def missing(self, what: str, option: str) -> MissingInput:
-        name = quote(self.dataset.name)
-        return MissingInput(f"No {what}. Run: fvpipe embed --dataset {name} {option}")
+    def missing(self, what: str, option: str) -> MissingSideFile:
+        return MissingSideFile(what, f"fvpipe embed --dataset {quote(self.dataset.name)} {option}")
 
     def file(self, path: str, what: str, option: str) -> File:
         """One that the manifest may lack."""

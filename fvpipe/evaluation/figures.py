@@ -17,11 +17,10 @@ TOP_IMAGES = 4  # kept for each attribute, for Figure 4
 def _figures(
     split: Split, scores: Matrix, credit: Vector, truth: metrics.Truth
 ) -> dict[str, float]:
-    n_candidates = len(split.candidates) if split.lexicon is None else split.lexicon.sum(1).mean()
     figures = {
         "accuracy": 100 * credit.mean(),
         "class_accuracy": metrics.class_accuracy(credit, truth.labels),
-        "chance": 100 / n_candidates,
+        "chance": split.chance,
     }
     if split.lexicon is None:
         by_class = metrics.comparable_across_images(scores).T

@@ -23,6 +23,11 @@ class Split:
     # Splits of the training images, which they number from 0: no test image can be among them.
     validation: Sequence["Split"] = ()
 
+    @property
+    def chance(self) -> float:
+        each = len(self.candidates) if self.lexicon is None else self.lexicon.sum(axis=1).mean()
+        return float(100 / each)
+
     def rows(self, X: Any) -> tuple[Any, Any]:
         """The training and test rows. Searches on one X share them, and what they have solved."""
         if self not in X.memo:

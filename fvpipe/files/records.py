@@ -4,7 +4,6 @@ A checksum of the whole file follows the HDF5 data. HDF5's own would leave out t
 and would split a matrix into chunks that cannot be mapped.
 """
 
-import dataclasses
 import json
 import math
 import os
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, BinaryIO, TypeVar
 
 import h5py
 import numpy as np
@@ -179,36 +178,3 @@ def map_array(path: Path, kind: str, name: str) -> Matrix:
     with open_record(path, kind, check=False) as file:
         offset, shape = file[name].id.get_offset(), file[name].shape
     return np.asarray(np.memmap(path, np.float32, "r", offset, shape))
-
-
-def to_arrays(value: Any, prefix: str = "") -> dict[str, Any]:
-    """Flatten nested dataclasses and dicts of arrays into a record's names."""
-    if dataclasses.is_dataclass(value):
-        value = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-    if not isinstance(value, dict):
-        return {} if value is None else {prefix.rstrip("/"): value}
-    parts = [to_arrays(item, f"{prefix}{name}/") for name, item in value.items()]
-    return {name: array for part in parts for name, array in part.items()}
-
-
-def from_arrays(kind: type[T], arrays: Mapping[str, Any], prefix: str = "") -> T:
-    """The inverse of `to_arrays`. A field that was None takes its default."""
-    values: dict[str, Any] = {}
-    types = get_type_hints(kind)
-    for name in (each.name for each in dataclasses.fields(kind)):  # type: ignore[arg-type]
-        field_type = types[name]
-        place = f"{prefix}{name}/"
-        if dataclasses.is_dataclass(field_type):
-            values[name] = from_arrays(field_type, arrays, place)  # type: ignore[arg-type]
-        elif get_origin(field_type) is dict:
-            inner = {
-                key.removeprefix(place): arrays[key] for key in arrays if key.startswith(place)
-            }
-            item_type = get_args(field_type)[1]
-            if dataclasses.is_dataclass(item_type):
-                keys = sorted({key.split("/")[0] for key in inner})
-                inner = {key: from_arrays(item_type, inner, f"{key}/") for key in keys}  # type: ignore[arg-type]
-            values[name] = inner
-        elif prefix + name in arrays:
-            values[name] = arrays[prefix + name]
-    return kind(**values)

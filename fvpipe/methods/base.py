@@ -45,6 +45,11 @@ class Method(Storable, ABC):
         """The images in the space of the class embeddings, if the method puts them there."""
         return None
 
+    @property
+    def innermost(self) -> "Method":
+        """The method inside any wrappers."""
+        return self
+
     def default_grid(self) -> Grid:
         return self.grid
 

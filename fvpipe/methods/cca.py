@@ -6,11 +6,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Matrix, as_matrix
 from fvpipe.methods.linear import Linear, Scorer
-from fvpipe.solvers.convex import (
-    SQUARES,
-    inverse_scatter,
-    solve_with_intercept,
-)
+from fvpipe.solvers.convex import SQUARES, inverse_scatter, solve_with_intercept
 from fvpipe.solvers.labels import targets
 from fvpipe.solvers.primal import Rows, Weights
 

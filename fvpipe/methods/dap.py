@@ -13,10 +13,7 @@ import numpy as np
 from fvpipe.arrays import Indices, Matrix
 from fvpipe.errors import FvpipeError
 from fvpipe.methods.linear import Linear, Scorer
-from fvpipe.solvers.convex import (
-    LOGISTIC,
-    solve_with_intercept,
-)
+from fvpipe.solvers.convex import LOGISTIC, solve_with_intercept
 from fvpipe.solvers.labels import seen_classes, targets
 from fvpipe.solvers.primal import Rows, Weights
 

@@ -6,16 +6,13 @@ from fvpipe.arrays import Vector
 from fvpipe.methods.base import Method
 from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.methods.prototypes import Prototypes
-from fvpipe.methods.wrapper import Wrapper
 from fvpipe.parts import with_state
 from fvpipe.solvers.primal import Weights
 
 
 def favouring(method: Method, vector: Vector, contrast: Vector) -> Vector:
     """The direction in which `vector` must move for `scores @ contrast` to rise."""
-    if isinstance(method, Wrapper):
-        return favouring(method.method, vector, contrast)
-    if isinstance(method, LateFusion):
+    if isinstance(method := method.innermost, LateFusion):
         return np.mean([favouring(each, vector, contrast) for each in method.methods], axis=0)
     if isinstance(method, Prototypes):
         return contrast @ method.slopes(vector)

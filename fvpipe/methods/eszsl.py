@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from fvpipe.arrays import Indices, Matrix
 from fvpipe.methods.linear import Linear, Scorer
 from fvpipe.methods.ridge import regress
-from fvpipe.solvers.convex import (
-    inverse_scatter,
-)
+from fvpipe.solvers.convex import inverse_scatter
 from fvpipe.solvers.labels import seen_classes
 from fvpipe.solvers.primal import Rows, Weights
 

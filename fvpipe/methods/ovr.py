@@ -6,10 +6,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Matrix
 from fvpipe.methods.linear import Linear, Scorer
-from fvpipe.solvers.convex import (
-    SQUARED_HINGE,
-    solve_with_intercept,
-)
+from fvpipe.solvers.convex import SQUARED_HINGE, solve_with_intercept
 from fvpipe.solvers.labels import indicators, seen_classes
 from fvpipe.solvers.primal import Rows, Weights
 

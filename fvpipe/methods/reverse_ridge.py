@@ -6,9 +6,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Matrix, as_matrix
 from fvpipe.methods.linear import Linear, Scorer
-from fvpipe.solvers.convex import (
-    inverse_scatter,
-)
+from fvpipe.solvers.convex import inverse_scatter
 from fvpipe.solvers.labels import targets
 from fvpipe.solvers.primal import Rows, Weights
 

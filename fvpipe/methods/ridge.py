@@ -4,10 +4,7 @@ from dataclasses import dataclass, replace
 
 from fvpipe.arrays import Indices, Matrix
 from fvpipe.methods.linear import Linear, Scorer
-from fvpipe.solvers.convex import (
-    SQUARES,
-    solve,
-)
+from fvpipe.solvers.convex import SQUARES, solve
 from fvpipe.solvers.labels import indicators, seen_classes, targets
 from fvpipe.solvers.primal import Rows, Weights
 

@@ -84,8 +84,6 @@ def _of_equal_sizes(scores: Matrix, gram: Matrix) -> Matrix:
 
 
 def _whitened(method: Method, X: Rows) -> Matrix:
-    while isinstance(method, Wrapper):
-        method = method.method
     if isinstance(method, Prototypes):
         return method.whiten(X)
     vectors = np.asarray(X)
@@ -106,7 +104,7 @@ class Together(Wrapper):
         centred = scores - scores.mean(axis=1, keepdims=True)
         if not 0 < (scale := centred.std()) < np.inf:
             return scores
-        images = _whitened(self.method, X)
+        images = _whitened(self.innermost, X)
         adjust = _of_equal_sizes if self.equal_sizes else _of_any_sizes
         adjusted = scale * adjust(centred / scale, images @ images.T)
         return adjusted + (scores.max(axis=1) - adjusted.max(axis=1))[:, None]

@@ -12,6 +12,10 @@ from fvpipe.parts import with_state
 class Wrapper(Method):
     method: Method  # `fit` replaces it with a fitted copy
 
+    @property
+    def innermost(self) -> Method:
+        return self.method.innermost
+
     def decision_function(self, X: Any, classes: Classes = ALL) -> Matrix:
         return self.method.decision_function(X, classes)
 

@@ -14,7 +14,7 @@ from fvpipe.arrays import Matrix, slices
 from fvpipe.cache.resources import default_jobs
 from fvpipe.cache.workers import Workers
 from fvpipe.encoders.base import Encoder
-from fvpipe.errors import FvpipeError, listing
+from fvpipe.errors import FvpipeError, listing, unreadable_images
 from fvpipe.files.images import UnreadableImage, count_pixels, find_images, is_path
 from fvpipe.threads import map_on_cores, one_thread
 
@@ -77,12 +77,16 @@ def _apply(function: Callable[[Any], Iterable[Any]], size: int, images: Sequence
 def map_images(
     function: Callable[[Any], Iterable[Any]],
     images: Sequence[Any],
-    errors: Errors,
+    errors: Errors | None,
     jobs: int | None = None,
     batch_size: int = 1,
     one_process: bool = False,
 ) -> Iterator[Any]:
-    """`function` takes a list of images. Yields each readable image's result, in order."""
+    """`function` takes a list of images. Yields each readable image's result, in order.
+
+    The others are entered in `errors` or, without that, are refused at the end, all at once.
+    """
+    failed: Errors = {} if errors is None else errors
     if not len(images):
         return
     sizes = (count_pixels(os.fspath(image)) for image in images[:BATCH] if is_path(image))
@@ -101,13 +105,15 @@ def map_images(
                 waiting.update([next(finished)])
             for row, result in enumerate(waiting.pop(position), batch.start):
                 if isinstance(result, UnreadableImage):
-                    errors[row] = result
+                    failed[row] = result
                 else:
                     yield result
+    if failed and errors is None:
+        raise unreadable_images(list(failed.values()), "")
 
 
 def encode_blocks(
-    encoder: Encoder, images: Sequence[Any], errors: Errors, jobs: int | None = None
+    encoder: Encoder, images: Sequence[Any], errors: Errors | None, jobs: int | None = None
 ) -> Iterator[Matrix]:
     """The readable images' vectors, in order and a few at a time, so that memory is small."""
     block, threads = [], (encoder.batch_size, encoder.one_process)

@@ -13,7 +13,7 @@ from fvpipe.encoders.base import Encoder
 from fvpipe.encoders.fisher.encoder import FisherEncoder, Vocabulary
 from fvpipe.encoders.network import Network
 from fvpipe.encoders.recipes import encoder_from_table
-from fvpipe.files.records import Record, from_arrays
+from fvpipe.files.records import Record
 from fvpipe.methods.calibration import Calibrated
 from fvpipe.methods.linear import Linear, Scorer
 from fvpipe.model.model import Model, late_fusion
@@ -40,7 +40,7 @@ def _encoder(record: Record) -> Encoder | None:
     if not isinstance(encoder, FisherEncoder):
         return encoder
     stored = _groups(record.arrays, "vocabularies/")
-    return encoder.with_vocabularies({c: from_arrays(Vocabulary, stored[c]) for c in stored})
+    return encoder.with_vocabularies({c: Vocabulary.of_arrays(stored[c]) for c in stored})
 
 
 def _transformed(source: Source, stored: dict[str, Any]) -> Transformed:

@@ -90,10 +90,6 @@ def with_names(model: Model, names: Sequence[str]) -> Model:
     return _with_imageless(model, Descriptions(new)) if new else model
 
 
-def _innermost(method: Any) -> Any:
-    return _innermost(method.method) if isinstance(method, Wrapper) else method
-
-
 def _with_undescribed(model: Model, names: tuple[str, ...]) -> Model:
     """Classes that bring only photographs count as average in everything else."""
     if _reads(model) == {"names"}:
@@ -104,7 +100,7 @@ def _with_undescribed(model: Model, names: tuple[str, ...]) -> Model:
 
     attributes = model.descriptions.attributes
     new = Descriptions(names, None if attributes is None else average(attributes))
-    grown = _with_rows(model, new, average(_innermost(model.method).class_embeddings_))
+    grown = _with_rows(model, new, average(model.method.innermost.class_embeddings_))
     rows = [*model.facts.get("undescribed", []), *range(len(model.classes), len(grown.classes))]
     return with_state(grown, facts=model.facts | {"undescribed": rows})
 
@@ -148,7 +144,7 @@ def _new_digests(model: Model, named: dict[str, str]) -> dict[str, str]:
 
 
 def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadable: bool) -> Model:
-    if not hasattr(_innermost(model.method), "partial_fit"):
+    if not hasattr(model.method.innermost, "partial_fit"):
         raise FvpipeError(
             f"Only --method prototypes can take in photographs after training. {_chosen(model)} "
             "Train again, as in: fvpipe train FOLDER --out MODEL.h5"

@@ -1,7 +1,7 @@
 """A model goes from images to ranked classes. The commands and Python share this one."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,8 +13,8 @@ from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices
 from fvpipe.embeddings.base import ClassEmbedding, Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.encoders.base import Encoder
-from fvpipe.errors import FvpipeError, look_up, unreadable_images
-from fvpipe.files.images import ImageLike, is_path
+from fvpipe.errors import FvpipeError, look_up
+from fvpipe.files.images import is_path
 from fvpipe.files.objects import flatten, restore
 from fvpipe.files.records import Record, write_record
 from fvpipe.methods.base import ALL, Classes, Method
@@ -22,7 +22,7 @@ from fvpipe.methods.late_fusion import LateFusion
 from fvpipe.model import growth
 from fvpipe.model.blanks import Blanks
 from fvpipe.model.confidence import Confidence
-from fvpipe.model.encoding import Errors, encode_blocks, with_folders_expanded
+from fvpipe.model.encoding import encode_blocks, with_folders_expanded
 from fvpipe.model.examples import Examples, nearness
 from fvpipe.model.layout import array_name
 from fvpipe.model.prediction import NONE_OF_THESE, Prediction, judged, rank
@@ -61,9 +61,14 @@ class Model(Storable):
     def classes(self) -> tuple[str, ...]:
         return self.descriptions.names
 
+    @property
+    def class_embeddings(self) -> Matrix:
+        """Of a model in training. One from a file has them in its method."""
+        return self.embedding.transform(self.descriptions)
+
     def fit(self, X: Any, y: Indices) -> Self:
         """Fit the method on vectors. The encoder and the class embedding are fitted already."""
-        self.method.fit(X, y, self.embedding.transform(self.descriptions))
+        self.method.fit(X, y, self.class_embeddings)
         self.seen_ = np.isin(np.arange(len(self.classes)), seen_classes(y))
         self.n_features_in_ = X.shape[1]
         return self
@@ -180,26 +185,19 @@ class Model(Storable):
             near = nearness(vectors, winners, self.examples.sketches, self.examples.labels)
         return measure(scores, near)
 
-    def encode(self, images: Sequence[ImageLike], n_jobs: int | None = None) -> Iterator[Matrix]:
-        """Blocks of vectors. Unreadable images are refused at the end, all at once."""
-        errors: Errors = {}
-        yield from encode_blocks(self.usable_encoder(), images, errors, n_jobs)
-        if errors:
-            raise unreadable_images(list(errors.values()), "")
-
     def predict(
         self, images: Any, *, top: int = 5, among: str = "all", n_jobs: int | None = None
     ) -> list[Prediction]:
         """Rank classes for a file, a folder, or a list of these, of Pillow images or of arrays."""
         images = with_folders_expanded(images)
-        blocks = self.encode(images, n_jobs)
+        blocks = encode_blocks(self.usable_encoder(), images, None, n_jobs)
         found = [each for b in blocks for each in self.predict_vectors(b, top=top, among=among)]
         paths = (os.fspath(image) if is_path(image) else None for image in images)
         return [replace(each, image=path) for each, path in zip(found, paths, strict=True)]
 
     def predict_proba(self, images: Any, *, n_jobs: int | None = None) -> Matrix:
         """A row for each image that `predict` would give, and a column for each of `classes`."""
-        blocks = self.encode(with_folders_expanded(images), n_jobs)
+        blocks = encode_blocks(self.usable_encoder(), with_folders_expanded(images), None, n_jobs)
         return np.vstack([np.empty((0, len(self.classes))), *map(self.probabilities, blocks)])
 
 

@@ -79,11 +79,8 @@ class Planner:
         try:
             stage = self._on_split(cell.stage, options.pop("split", None))
             runs, tree = self._runs(stage, options), None
-            if (
-                runs[0].run.protocol.name != "full"
-                and not stage.dataset.labelling.has_unseen_images
-            ):
-                raise MissingInput("No unseen class has images. List some under `unseen`.")
+            if runs[0].run.protocol.name != "full":
+                stage.dataset.require_unseen_images()
             if cell.metric in TREE_METRICS:
                 tree = stage.embed.steps("hierarchy", runs[0].run)[""]
         except MissingInput as error:

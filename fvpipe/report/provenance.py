@@ -19,11 +19,7 @@ LIBRARIES = ("numpy", "scipy", "scikit-learn", "pillow", "h5py")
 def versions() -> dict[str, str]:
     import cv2
 
-    own = {
-        "fvpipe": __version__,
-        "Python": platform.python_version(),
-        "OpenCV": cv2.__version__,
-    }
+    own = {"fvpipe": __version__, "Python": platform.python_version(), "OpenCV": cv2.__version__}
     return own | {name: version(name) for name in LIBRARIES}
 
 

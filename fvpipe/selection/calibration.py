@@ -14,6 +14,7 @@ from fvpipe.evaluation.protocols.cross_validated import image_folds
 from fvpipe.evaluation.protocols.generalized import generalized_validation
 from fvpipe.evaluation.splits import Split, seen_offset
 from fvpipe.methods.calibration import Calibrated, held_out_scores
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.model.confidence import Confidence, Familiarity, HeldOut
 from fvpipe.model.examples import SKETCH_DIMS, nearness, sketch
 from fvpipe.model.model import Model
@@ -117,7 +118,7 @@ def calibrated(
     X: Rows,
     y: Indices,
     seed: int,
-    offset: float | None,
+    offset: float | None = None,
     folds: Sequence[Scored] | None = None,
     keeps_examples: bool = False,
 ) -> Model:
@@ -125,8 +126,10 @@ def calibrated(
 
     `folds` are those of a cross-validation that has already scored this very method.
     """
-    y, phi = label_rows(y), model.embedding.transform(model.descriptions)
+    y, phi = label_rows(y), model.class_embeddings
     described = all(source.describes_classes for source in model.embedding.sources)
+    if offset is None and (not described or isinstance(model.method, Prototypes)):
+        offset = 0.0  # prototypes have their own
 
     def scored(splits: Sequence[Split]) -> Iterator[Scored]:
         return ((split, held_out_scores(model.method, split, X, y, phi)) for split in splits)

@@ -7,7 +7,6 @@ from fvpipe.embeddings.catalogue import SOURCES
 from fvpipe.embeddings.transform import TransformSpec
 from fvpipe.evaluation.protocols import Protocol
 from fvpipe.methods.base import Method
-from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.search import Search
 
 
@@ -40,11 +39,6 @@ class Run:
     def describes_classes(self) -> bool:
         """Whether its embedding can place a class that has no images."""
         return all(SOURCES[name].describes_classes for name in self.sources)
-
-    @property
-    def needs_offset(self) -> bool:
-        """Between classes with and without images. Prototypes have their own."""
-        return self.describes_classes and not isinstance(self.learner, Prototypes)
 
     def with_seed(self, seed: int) -> "Run":
         searches = {

@@ -5,14 +5,9 @@ import numpy as np
 from fvpipe.arrays import Indices, Matrix
 
 
-def label_rows(y: Indices, more_labels: dict[int, tuple[int, ...]] | None = None) -> Indices:
-    """`y` in its second form, with any further labels by image."""
-    y = np.asarray(y)[:, None] if np.ndim(y) == 1 else y
-    if more_labels:
-        y = np.pad(y, ((0, 0), (0, max(map(len, more_labels.values())))), constant_values=-1)
-        for image, labels in more_labels.items():
-            y[image, 1 : 1 + len(labels)] = labels
-    return y
+def label_rows(y: Indices) -> Indices:
+    """`y` in its second form."""
+    return np.asarray(y)[:, None] if np.ndim(y) == 1 else y
 
 
 def examples(y: Indices) -> tuple[Indices, Indices]:

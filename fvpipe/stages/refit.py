@@ -14,7 +14,6 @@ from fvpipe.model.file import from_record
 from fvpipe.model.model import Model, late_fusion
 from fvpipe.parts import with_state
 from fvpipe.selection.calibration import calibrated, wrapped
-from fvpipe.solvers.labels import label_rows
 from fvpipe.stages.embed import describe
 from fvpipe.stages.encode import StoredEncoder
 from fvpipe.stages.examples import training_examples
@@ -38,8 +37,8 @@ def _unfitted(trainings: list[dict[str, Any]]) -> tuple[Any, ...]:
             stored_choices(each["result"])[0], split if each["warm"] else replace(split, novel=())
         )
         models.append(model)
-    widths = [model.embedding.transform(model.descriptions).shape[1] for model in models]
-    y = split.training_labels(label_rows(labelling.labels, labelling.more_labels))
+    widths = [model.class_embeddings.shape[1] for model in models]
+    y = split.training_labels(labelling.y)
     return late_fusion(models, widths), open_rows(vectors).split(split.train, split.test)[0], y
 
 
@@ -63,7 +62,7 @@ def _calibrate(
     if scores:
         arrays, splits = scores.read("scores/").arrays, protocol.splits(trainings[0]["labelling"])
         folds = [(split, arrays[f"scores/{index}"]) for index, split in enumerate(splits)]
-    offset = result.facts().get("seen_offset", None if run.needs_offset else 0.0)
+    offset = result.facts().get("seen_offset")
     with collecting_notices() as notices:
         chosen: Any = calibrated(model, X, y, run.seed, offset, folds, examples is not None)
     stored: dict[str, Any] = {}

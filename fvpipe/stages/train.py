@@ -26,7 +26,6 @@ from fvpipe.selection.run import Run
 from fvpipe.selection.selection import Selection
 from fvpipe.settings import from_table
 from fvpipe.solvers.dual import GramRows
-from fvpipe.solvers.labels import label_rows
 from fvpipe.solvers.primal import Rows
 from fvpipe.stages.embed import load_source
 from fvpipe.stages.vectors import StoredVectors
@@ -76,20 +75,16 @@ def _measures(
     selection: Selection, choice: Choice, model: Model, split: Split, test: Rows, y: Indices
 ) -> Record:
     """What only the fitted model can tell."""
-    phi, (part, *others) = model.embedding.transform(model.descriptions), choice.parts
+    phi, (part, *others) = model.class_embeddings, choice.parts
     told = split.candidates  # apart by their embeddings alone
     told = np.setdiff1d(told, y[split.train]) if choice.objective == "prototypes" else told
-    if (
-        n_twins := len(told) - len({row.tobytes() for row in phi[told]})
-    ) and selection.run.learner.zero_shot:
+    n_twins = len(told) - len({row.tobytes() for row in phi[told]})
+    if n_twins and selection.run.learner.zero_shot:
         notify(f"{n_twins} class(es) have another's embedding; they tie, and share the credit.")
     facts = {"twin_classes": n_twins}
     measurable = selection.run.protocol.name == "zero-shot" and len(split.candidates) > 1
-    if (
-        not measurable
-        or phi.shape[1] > MOST_MEASURED_DIMS
-        or (embedded := model.method.embed_images(test)) is None
-    ):
+    measurable &= phi.shape[1] <= MOST_MEASURED_DIMS
+    if not measurable or (embedded := model.method.embed_images(test)) is None:
         return Record(facts)
     attributes = None
     if part.source == "attributes" and part.transform.keeps_dimensions and not others:
@@ -112,37 +107,28 @@ def train(
 
     `warm` is the result of the ALE that W starts from, `tuned` that of the run whose choices
     are reused, and `only` the one split to run."""
-    start, X, y = (
-        time.perf_counter(),
-        open_rows(vectors),
-        label_rows(labelling.labels, labelling.more_labels),
-    )
+    start, X, y = (time.perf_counter(), open_rows(vectors), labelling.y)
     splits = list(enumerate(settings.protocol.splits(labelling)))
     splits = splits if only is None else [splits[only]]
-    choices, scores, validation_scores = [], [], []
+    choices, scores, held_out = [], [], []
     with collecting_notices() as notices:
         for index, split in splits:
             selection = open_selection(settings, labelling, split, embeddings, warm)
             (rows, test), labels = X.split(split.train, split.test), split.training_labels(y)
-            choice = (
-                stored_choices(tuned)[index]
-                if tuned
-                else selection.choose(rows, labels, split.validation)
-            )
+            kept = stored_choices(tuned)[index] if tuned else None
+            choice = kept or selection.choose(rows, labels, split.validation)
             rows.memo.clear()  # the validation splits' matrices
             model = selection.model(choice, split)
             if split.seen is not None:
-                phi = model.embedding.transform(model.descriptions)
-                validation_scores += [
-                    held_out_scores(model.method, v, rows, labels, phi) for v in split.validation
-                ]
+                training = rows, labels, model.class_embeddings
+                held_out += [held_out_scores(model.method, v, *training) for v in split.validation]
             model.fit(rows, labels)
             scorer = model.method
             if isinstance(settings.protocol, Transductive):
                 scorer = Together(method=scorer, equal_sizes=settings.protocol.equal_sizes)
             scores.append(split.checked(scorer.decision_function(test, split.candidates)))
             choices.append(asdict(choice))
-        result = evaluate([split for _, split in splits], y, scores, validation_scores)
+        result = evaluate([split for _, split in splits], y, scores, held_out)
         extras = _measures(selection, choice, model, split, test, y)
     facts = {
         "choices": choices,
@@ -164,10 +150,7 @@ def combine(settings: Run, labelling: Labelling, parts: Sequence[Stored], averag
             [np.mean(group, axis=0) for group in each] if average else [a for g in each for a in g]
         )
 
-    splits, y = (
-        settings.protocol.splits(labelling),
-        label_rows(labelling.labels, labelling.more_labels),
-    )
+    splits, y = (settings.protocol.splits(labelling), labelling.y)
     result = evaluate(splits, y, scores("scores"), scores("validation_scores"))
     facts = {
         "choices": [record.facts["choices"][0] for record in records],

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fvpipe.arrays import Matrix
 from fvpipe.cache.step import Step, Stored, bind
 from fvpipe.encoders.fisher.descriptors import Descriptors, Patches, describe
 from fvpipe.encoders.fisher.encoder import FisherEncoder, FisherRecipe, Vocabulary, fit_vocabulary
 from fvpipe.files.images import read_image
-from fvpipe.files.records import Record, from_arrays, to_arrays
+from fvpipe.files.objects import flatten
+from fvpipe.files.records import Record
 from fvpipe.stages.images import Images
 from fvpipe.threads import map_on_cores
 
@@ -26,7 +28,7 @@ def _extract(images: Images, patches: Patches, keep: int) -> Record:
 
     parts = map_on_cores(sample, range(len(images)))
     counts = np.array([len(part.centres) for part in parts])
-    arrays = to_arrays(Descriptors.join(parts)) | {"counts": counts}
+    flatten(vars(Descriptors.join(parts)), arrays := {"counts": counts})
     return Record({}, arrays | {"images": images.identities})
 
 
@@ -50,9 +52,11 @@ def extract_steps(
 
 
 def _fit(samples: list[Stored], channel: str, recipe: FisherRecipe) -> Record:
-    records = (sample.read((f"channels/{channel}", "centres")) for sample in samples)
-    sample = Descriptors.join([from_arrays(Descriptors, record.arrays) for record in records])
-    return Record({"channel": channel}, to_arrays(fit_vocabulary(sample, channel, recipe)))
+    name = f"channels/{channel}"
+    stored = (sample.read((name, "centres")).arrays for sample in samples)
+    sample = Descriptors.join([Descriptors({channel: a[name]}, a["centres"]) for a in stored])
+    flatten(fit_vocabulary(sample, channel, recipe), arrays := dict[str, Matrix]())
+    return Record({"channel": channel}, arrays)
 
 
 def fit_steps(cache: Path, label: str, samples: list[Step], recipe: FisherRecipe) -> list[Step]:
@@ -74,5 +78,5 @@ def fit_steps(cache: Path, label: str, samples: list[Step], recipe: FisherRecipe
 def load_fisher_encoder(recipe: FisherRecipe, files: Sequence[Stored]) -> FisherEncoder:
     records = [file.read() for file in files]
     return FisherEncoder(recipe).with_vocabularies(
-        {each.facts["channel"]: from_arrays(Vocabulary, each.arrays) for each in records}
+        {each.facts["channel"]: Vocabulary.of_arrays(each.arrays) for each in records}
     )

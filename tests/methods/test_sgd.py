@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from bench.textbook import textbook_ale
+from fvpipe.datasets.dataset import Labelling
 from fvpipe.errors import FitWarning, FvpipeError
 from fvpipe.evaluation.splits import Split
 from fvpipe.methods import ale, low_rank, stochastic
@@ -15,7 +16,6 @@ from fvpipe.methods.devise import Hidden
 from fvpipe.methods.rbf import Rbf
 from fvpipe.methods.search import Search
 from fvpipe.methods.wsabie import Wsabie
-from fvpipe.solvers.labels import label_rows
 from fvpipe.solvers.sgd import Sampler
 from fvpipe.threads import one_thread
 
@@ -91,7 +91,8 @@ def test_the_margin_can_be_the_distance_between_classes(toy):
 
 
 def test_an_images_labels_all_train_and_never_compete(toy):
-    labels = label_rows(toy.y, {i: ((int(toy.y[i]) + 1) % 20,) for i in range(0, 90, 3)})
+    more = {i: ((int(toy.y[i]) + 1) % 20,) for i in range(0, 90, 3)}
+    labels = Labelling(toy.y, None, None, more_labels=more).y
     assert len(list(steps(toy, y=labels))) == 3 * 120
 
     def margins(i, y):

@@ -64,6 +64,12 @@ class Vocabulary(Storable):
     projection: Projection
     mixture: Mixture
 
+    @classmethod
+    def of_arrays(cls, arrays: dict[str, Matrix]) -> Self:
+        """By their names in docs/formats.md."""
+        mixture = Mixture(*(arrays[f"mixture/{k}"] for k in ("weights", "means", "variances")))
+        return cls(Projection(arrays["projection/mean"], arrays["projection/axes"]), mixture)
+
 
 def _points(
     descriptors: Descriptors, channel: str, projection: Projection, recipe: FisherRecipe
