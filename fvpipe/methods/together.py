@@ -17,10 +17,11 @@ from fvpipe.solvers.primal import Rows, as_rows
 
 MOST_TOGETHER = 4096  # more images are split into groups, so that time stays linear
 # Logits for a standard deviation of the method's scores, and for a unit of the other evidence.
-SCORES, LIKENESS, SIZES = 5.0, 25.0, 0.8
+SCORES, LIKENESS, SIZES = 3.5, 25.0, 0.6
 EQUAL_SCORES, EQUAL_LIKENESS, EQUAL_VOTES = 2.5, 20.0, 25.0
 NEARNESS = 0.35  # of |p|^2. Below the 1/2 of a distance, it keeps one class from splitting in two
 ITSELF = 2.5  # an image counts as at most this many times as like itself as its nearest other
+SPARSE, MOST_SIZES = 0.2, 1.6  # sizes count for more, up to this, the more uneven they look
 EVEN, PULL = 0.25, 3.0  # the relative variance of sizes that look even, and the pull on them
 ROUNDS, SHIFTS, EQUAL_ROUNDS, BALANCINGS = 8, 5, 20, 20
 
@@ -41,14 +42,16 @@ def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:
     # The first answers say how even the sizes are. Even ones are drawn together; uneven ones count
     # in favour of the large classes.
     counts = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])
-    evenness = float(1 / (1 + (counts.var() / counts.mean() ** 2 / EVEN) ** 4))
+    unevenness = float(counts.var() / counts.mean() ** 2)
+    evenness = 1 / (1 + (unevenness / EVEN) ** 4)
+    size_weight = (1 - evenness) * min(SIZES + SPARSE * unevenness, MOST_SIZES)
     adjusted, shifts = scores, np.zeros(scores.shape[1], np.float32)
     for _ in range(ROUNDS):
         labels = _softmax(SCORES * adjusted)
         sizes = labels.sum(axis=0) + 1
         products = gram @ labels / sizes
         likeness = products - NEARNESS * (products * labels).sum(axis=0) / sizes
-        evidence = LIKENESS * likeness + (1 - evenness) * SIZES * np.log(sizes)
+        evidence = LIKENESS * likeness + size_weight * np.log(sizes)
         adjusted = scores + trust * evidence / SCORES
         for _ in range(SHIFTS):
             sizes = _softmax(SCORES * (adjusted + shifts)).sum(axis=0) + 1

@@ -9,11 +9,12 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, slices
 from fvpipe.parts import Storable
-from fvpipe.solvers.blas import add_product, add_steps
+from fvpipe.solvers.blas import add_steps
 from fvpipe.threads import map_on_cores, read_ahead
 
 PRIVATE_BYTES = 320 * 10**6  # a run may copy this much of what all runs share
 CHUNK_BYTES = 24 * 10**6
+SLAB = 8192  # dimensions that one thread combines
 MOST_DIMS_TO_FACTOR = 2048
 Inverse: TypeAlias = Callable[[Matrix], tuple[Matrix, Matrix]]  # g -> a = (K + shift)^-1 g, and K a
 
@@ -75,13 +76,13 @@ class Rows:
         small = 4 * len(self) * self.shape[1] <= PRIVATE_BYTES
         return self.vectors[self.indices] if on_disk and small else None
 
-    def read(self, positions: Indices | slice) -> Matrix:
+    def read(self, positions: Indices | slice, columns: slice = slice(None)) -> Matrix:
         if self._copy is None:
-            return self.vectors[self.indices[positions]]
-        return self._copy[positions]
+            return self.vectors[self.indices[positions], columns]
+        return self._copy[positions, columns]
 
-    def _parts(self) -> list[slice]:
-        return slices(len(self), CHUNK_BYTES // (4 * self.shape[1]) + 1)
+    def _parts(self, n_dims: int = 0) -> list[slice]:
+        return slices(len(self), CHUNK_BYTES // (4 * (n_dims or self.shape[1])) + 1)
 
     def chunks(self) -> Iterator[tuple[slice, Matrix]]:
         """Read-only blocks of rows, each with its positions."""
@@ -116,8 +117,13 @@ class Rows:
     def combination(self, coefficients: Matrix) -> "Weights":
         """W = X' coefficients."""
         weights = Rows.zeros(self, coefficients.shape[1])
-        for part, chunk in self.chunks():
-            add_product(weights.matrix, coefficients[part], chunk)
+
+        def combine(slab: slice) -> None:
+            for part in self._parts(slab.stop - slab.start):
+                weights.matrix[:, slab] += coefficients[part].T @ self.read(part, slab)
+
+        self.read(slice(0))
+        map_on_cores(combine, slices(self.shape[1], SLAB))
         return weights
 
     def project(self, weights: Sequence["Weights"], other: "Rows") -> list[Matrix]:

@@ -28,12 +28,12 @@ class Axes(Storable):
 
     def chunks(self, X: Rows) -> Iterator[tuple[slice, Matrix, Matrix]]:
         """Blocks of centred rows, with their positions and their coordinates along the axes."""
+        if X.shape[1] > MOST_DIMS_WHOLE and self not in X.memo:  # slow to find, and small beside X
+            X.memo[self] = X.times([self.directions])[0] - self.directions @ self.mean
         for part, chunk in X.chunks():
-            centred, key = chunk - self.mean, (self, part.start)
-            coordinates = X.memo[key] if key in X.memo else centred @ self.directions.T
-            if X.shape[1] > MOST_DIMS_WHOLE:  # slow to find, and small beside X
-                X.memo[key] = coordinates
-            yield part, centred, coordinates
+            centred = chunk - self.mean
+            along = X.memo[self][part] if self in X.memo else centred @ self.directions.T
+            yield part, centred, along
 
 
 def _all_axes(X: Rows, labels: Indices, means: Matrix) -> tuple[Vector, Matrix]:
