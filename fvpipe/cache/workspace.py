@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from fvpipe.arrays import slices
 from fvpipe.cache.checks import Checks
@@ -24,14 +23,10 @@ from fvpipe.cache.workers import Workers
 from fvpipe.errors import FvpipeError
 from fvpipe.files.atomic import UNFINISHED, write_text
 from fvpipe.files.records import write_record
+from fvpipe.progress import progress_bar
 
 log = logging.getLogger(__name__)
 BYTES_PER_CALL = 30 * 10**6
-
-
-def progress_bar(description: str, total: int, delay: float = 1) -> tqdm:
-    """Shown only on a terminal, once the work has taken `delay` seconds."""
-    return tqdm(desc=description, total=total, delay=delay, disable=None)
 
 
 @contextmanager
@@ -122,10 +117,10 @@ class Workspace:
             n_calls = sum(stamps[path][0] for path in new) // BYTES_PER_CALL + 1
             batches = [new[part] for part in slices(len(new), -(-len(new) // n_calls))]
             calls = [partial(_inspect, function, batch) for batch in batches]
-            with Workers(self.jobs) as workers, progress_bar("check", len(new)) as progress:
+            with Workers(self.jobs) as workers, progress_bar("check", len(new)) as advance:
                 for position, results in workers.run(calls):
                     known.update(zip(batches[position], results, strict=True))
-                    progress.update(len(results))
+                    advance(len(results))
             good = (path for path in stamps if not isinstance(known[path], FvpipeError))
             write_text(memo_path, json.dumps({path: [known[path], *stamps[path]] for path in good}))
         return [known[path] for path in paths]
@@ -190,10 +185,10 @@ class Workspace:
         labels = list(dict.fromkeys(step.label for step in wave))
         more = f" and {len(labels) - 3} more" if len(labels) > 3 else ""
         log.info("Running %s for %s%s.", wave[0].stage, "; ".join(labels[:3]), more)
-        with progress_bar(wave[0].stage, sum(steps[0].units for steps in groups)) as progress:
+        with progress_bar(wave[0].stage, sum(steps[0].units for steps in groups)) as advance:
             for position, _ in workers.run(list(map(_task, groups)), self.at_once(wave), alone):
                 step = groups[position][0]
-                progress.update(step.units)
+                advance(step.units)
                 for need in step.needs if step.consumes_needs else ():
                     need.file.path.unlink(missing_ok=True)
         if self.scheduler:

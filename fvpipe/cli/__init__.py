@@ -3,7 +3,9 @@
 Commands import what they run when they run, which keeps `fvpipe --help` instant.
 """
 
+import atexit
 import errno
+import gc
 import logging
 import os
 from typing import Any
@@ -58,6 +60,9 @@ def main() -> None:
     """
     os.environ.update(ONE_THREAD)  # before numpy is imported
     keep_freed_memory()
+    # Imports make many objects and little garbage. Looking for it is a tenth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("fvpipe")
     log.handlers[:] = [Notices()]
     log.setLevel(logging.INFO)

@@ -1,15 +1,19 @@
 """What holds for every command: the rule for outputs, and no option given two ways."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fvpipe.cli import options
 from fvpipe.cli.terminal import guarded_streams
-from fvpipe.files.outputs import Output, Outputs, files_below
+
+if TYPE_CHECKING:
+    from fvpipe.files.outputs import Output, Outputs
 
 
 def _paths(value: Any) -> list[Path]:
@@ -18,6 +22,8 @@ def _paths(value: Any) -> list[Path]:
 
 def _named_inputs(ctx: click.Context) -> Iterator[str | Path]:
     """The files behind every path on the command line that is not an output."""
+    from fvpipe.files.outputs import files_below
+
     for parameter in ctx.command.params:
         kind = parameter.type
         if parameter.name == "features":  # which may be files of vectors
@@ -55,7 +61,7 @@ class Command(click.Command):
     """`main` turns each command that it is given into one of these."""
 
     @classmethod
-    def of(cls, plain: click.Command) -> "Command":
+    def of(cls, plain: click.Command) -> Command:
         command = cls(plain.name)
         vars(command).update(vars(plain))
         if any(isinstance(parameter.type, options.OutputPath) for parameter in plain.params):
@@ -82,6 +88,8 @@ class Command(click.Command):
         return rest
 
     def _outputs(self, ctx: click.Context) -> Iterator[Output]:
+        from fvpipe.files.outputs import Output
+
         for parameter in self.params:
             if isinstance(kind := parameter.type, options.OutputPath):
                 name = parameter.name or ""
@@ -91,6 +99,8 @@ class Command(click.Command):
                     yield Output(parameter.opts[0], path, kind.names(ctx.params))
 
     def invoke(self, ctx: click.Context) -> Any:
+        from fvpipe.files.outputs import Outputs
+
         outputs = Outputs(list(self._outputs(ctx)), ctx.params.pop("force", False))
         ctx.meta["outputs"] = outputs
         _leave_out_earlier_results(ctx, outputs)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from fvpipe.arrays import Mask, Matrix
-from fvpipe.cache.step import File
-from fvpipe.datasets.dataset import Dataset
+from fvpipe.cache.contents import File
 from fvpipe.errors import FvpipeError, MissingSideFile, listing
 from fvpipe.parts import Storable, fitted, with_state
+
+if TYPE_CHECKING:  # `predict` does without the data sets
+    from fvpipe.datasets.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class ClassEmbedding(Storable, ABC):
 class Context:
     """What a source may consult to declare its variants."""
 
-    dataset: Dataset
+    dataset: "Dataset"
     locate: Callable[[str], File]
     features: Callable[[], Any]  # the run's own
     scratch: Path

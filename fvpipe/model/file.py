@@ -9,17 +9,17 @@ import numpy as np
 from fvpipe.errors import FvpipeError
 from fvpipe.files.objects import restore
 from fvpipe.files.records import Record, read_record
-from fvpipe.model.format_1 import from_format_1
 from fvpipe.model.model import Model
 from fvpipe.parts import with_state
 
 
 def from_record(record: Record) -> Model:
     facts = dict(record.facts)
-    model = (
-        restore(facts.pop("model"), record.arrays) if "model" in facts else from_format_1(record)
-    )
-    return with_state(model, facts=facts)
+    if "model" in facts:
+        return with_state(restore(facts.pop("model"), record.arrays), facts=facts)
+    from fvpipe.model.format_1 import from_format_1  # it imports every kind of encoder
+
+    return with_state(from_format_1(record), facts=facts)
 
 
 def load_model(

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from fvpipe.cache.resources import default_jobs
-from fvpipe.cache.workspace import progress_bar
 from fvpipe.display.pages import render_page
 from fvpipe.display.photographs import SMALL, heated, thumbnail
 from fvpipe.encoders.heat import heat_map, needs_windows
@@ -19,6 +18,7 @@ from fvpipe.methods.directions import favouring
 from fvpipe.model.explain import Case, example_name
 from fvpipe.model.model import Model
 from fvpipe.model.prediction import Prediction, ranking_words
+from fvpipe.progress import progress_bar
 from fvpipe.threads import map_on_cores, one_thread
 
 MOST_CARDS, MOST_SLOW_MAPS = 240, 40
@@ -111,11 +111,11 @@ def write_predictions(
     groups = _grouped([Card(each, cases[i] if cases else None) for i, each in enumerate(found)])
     shown, illustrator = _most_worth_seeing(groups), _Illustrator(model, among)
     is_slow = illustrator.encoder and needs_windows(illustrator.encoder)
-    with progress_bar("page", len(shown)) as progress, one_thread(jobs or default_jobs()):
+    with progress_bar("page", len(shown)) as advance, one_thread(jobs or default_jobs()):
 
         def draw(place: int) -> None:
             illustrator.draw(shown[place], not is_slow or place < MOST_SLOW_MAPS)
-            progress.update()
+            advance(1)
 
         map_on_cores(draw, range(len(shown)))
     page = render_page(

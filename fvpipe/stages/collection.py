@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fvpipe.arrays import Matrix, as_matrix, slices
-from fvpipe.cache.workspace import progress_bar
-from fvpipe.datasets.vectors import open_vectors
 from fvpipe.errors import FvpipeError
 from fvpipe.files.records import open_hdf5, read_array
 from fvpipe.model.encoding import Errors, encode_blocks, expand_folders
 from fvpipe.model.model import Model
+from fvpipe.progress import progress_bar
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 VECTOR_SUFFIXES = (*HDF5_SUFFIXES, ".npy", ".npz", ".mat")
@@ -64,15 +63,17 @@ class Collection:
 
     def __iter__(self) -> Iterator[Matrix]:
         if self._vectors:
+            from fvpipe.datasets.vectors import open_vectors
+
             with open_vectors(self._vectors, len(self._names) or None) as vectors:
                 self._names = self._names or [f"row {row + 1}" for row in range(len(vectors))]
                 yield from (as_matrix(vectors[part]) for part in slices(len(vectors), 512))
             return
         if not self._names:  # --save alone, which needs no encoder
             return
-        with progress_bar("encode", len(self._names), delay=1) as progress:
+        with progress_bar("encode", len(self._names)) as advance:
             for block in encode_blocks(
                 self.model.usable_encoder(), self._names, self.errors, self.jobs
             ):
-                progress.update(len(block))
+                advance(len(block))
                 yield block

@@ -8,9 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from bench.kills import cache_contents
+from fvpipe import progress
 from fvpipe.cache import checks
 from fvpipe.cache.resources import cgroup_limits, parse_size
-from fvpipe.cache.workspace import Workspace, progress_bar
+from fvpipe.cache.workspace import Workspace
 from fvpipe.stages import gram
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
@@ -163,7 +164,11 @@ def test_a_mount_without_locks_works_with_a_warning(given, monkeypatch):
     assert f"{given.work} cannot be locked" in result.stderr and "accuracy" in result.stdout
 
 
-def test_a_log_gets_no_progress_bar(capsys):
-    with progress_bar("encode", 10, delay=0) as progress:
-        progress.update(10)
-    assert capsys.readouterr().err == ""
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_only_a_terminal_gets_a_progress_bar(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(progress, "DELAY", -1)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
+    with progress.progress_bar("encode", 10) as advance:
+        advance(4)
+        advance(6)
+    assert ("10/10" in capsys.readouterr().err) == is_terminal
