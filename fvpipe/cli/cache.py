@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fvpipe.cache.workspace import Workspace
 
 STAGES = ("extract", "fit", "encode", "gram-block", "gram", "embed", "train", "refit", "contents")
-STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report", "compare")
+STAGE_COMMANDS = ("extract", "fit", "encode", "embed", "train", "report", "compare", "review")
 
 
 def _print_files(verb: str, files: dict[str, list[Path]]) -> None:

@@ -161,9 +161,12 @@ class Prototypes(Method):
             whitening = method.whitening_ = method._whitening(X, label_rows(y))
             if whitening not in test.memo:
                 counts, sums = method._totals(X, label_rows(y), whitening.overfit)
-                basis = np.linalg.qr(sums[counts > 0].T).Q.T
-                images = whitening.products(test, whitening.scaled(basis))
-                test.memo[whitening] = counts, sums @ basis.T, images
+                if 2 * np.count_nonzero(counts) > X.shape[1]:  # then that span is hardly smaller
+                    test.memo[whitening] = counts, sums, whitening.transform(test)
+                else:
+                    basis = np.linalg.qr(sums[counts > 0].T).Q.T
+                    images = whitening.products(test, whitening.scaled(basis))
+                    test.memo[whitening] = counts, sums @ basis.T, images
             method.counts_, method.sums_, images = test.memo[whitening]
             products = images @ method._prototypes()[classes].T
             yield settings, judge(method._finish(products, test, classes))

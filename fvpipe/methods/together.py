@@ -18,7 +18,7 @@ from fvpipe.solvers.primal import Rows, as_rows
 MOST_TOGETHER = 4096  # more images are split into groups, so that time stays linear
 # Logits for a standard deviation of the method's scores, and for a unit of the other evidence.
 SCORES, LIKENESS, SIZES = 3.5, 25.0, 0.6
-EQUAL_SCORES, EQUAL_LIKENESS, EQUAL_VOTES = 2.5, 20.0, 25.0
+EQUAL_SCORES, EQUAL_LIKENESS, EQUAL_VOTES = 2.5, 20.0, 40.0
 NEARNESS = 0.35  # of |p|^2. Below the 1/2 of a distance, it keeps one class from splitting in two
 ITSELF = 2.5  # an image counts as at most this many times as like itself as its nearest other
 SPARSE, MOST_SIZES = 0.2, 1.6  # sizes count for more, up to this, the more uneven they look

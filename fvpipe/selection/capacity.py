@@ -12,6 +12,7 @@ from fvpipe.selection.run import Run
 from fvpipe.solvers.class_regression import MOST_LANDMARKS
 from fvpipe.solvers.dual import MOST_TO_FACTOR
 from fvpipe.solvers.primal import CHUNK_BYTES, PRIVATE_BYTES
+from fvpipe.solvers.variation import MOST_DIRECTIONS
 from fvpipe.solvers.whitening import MOST_DIMS_WHOLE
 
 # Passes over the images that a Gram matrix would serve: a run's candidates', or a whole table's.
@@ -33,9 +34,12 @@ def _prototypes_memory(run: Run, n_images: int, n_dims: int, n_classes: int) -> 
     n_axes = max(search.values["rank"]) if n_dims > MOST_DIMS_WHOLE else 0
     n_spaces = len(search.values["shrinkage"]) * run.protocol.n_validation
     whitening = 4 * int(n_axes) * (6 * n_images + (3 + run.protocol.n_validation) * n_dims)
-    held_out = 4 * n_spaces * (n_images // 3 + n_classes) * min(n_classes, n_dims)
+    held_out = 4 * n_spaces * (n_images // 3 + n_classes) * min(2 * n_classes, n_dims)
     regression = 40 * n_classes * min(n_classes, MOST_LANDMARKS)
-    return whitening + held_out + regression + 28 * n_classes * n_dims + 6 * CHUNK_BYTES
+    directions = 32 * MOST_DIRECTIONS * n_dims * (n_dims <= MOST_DIMS_WHOLE)
+    return (
+        directions + whitening + held_out + regression + 28 * n_classes * n_dims + 6 * CHUNK_BYTES
+    )
 
 
 def capacity(

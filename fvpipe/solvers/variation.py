@@ -32,10 +32,14 @@ def no_variation(n_classes: int, n_dims: int) -> Matrix:
 def with_images(variation: Matrix, X: Rows, labels: Indices, whitening: Whitening) -> Matrix:
     """The leading directions of each class's scatter, with that of these images added."""
     variation, rank = variation.copy(), variation.shape[1]
-    for label in np.flatnonzero(np.bincount(labels) > 1) if rank else ():
-        rows = np.flatnonzero(labels == label)
-        z = whitening.transform(Rows(X.read(rows[:: -(-len(rows) // MOST_IMAGES)])))
-        variation[label] = _leading(np.vstack([variation[label], z - z.mean(axis=0)]), rank)[0]
+    shown = np.flatnonzero(np.bincount(labels) > 1)
+    for classes in (shown[part] for part in slices(len(shown), 64)) if rank else ():
+        members = (np.flatnonzero(labels == each) for each in classes)
+        samples = [rows[:: -(-len(rows) // MOST_IMAGES)] for rows in members]
+        whitened = whitening.transform(Rows(X.read(np.concatenate(samples))))
+        ends = np.cumsum(list(map(len, samples)))
+        for label, z in zip(classes, np.split(whitened, ends[:-1]), strict=True):
+            variation[label] = _leading(np.vstack([variation[label], z - z.mean(axis=0)]), rank)[0]
     return variation
 
 

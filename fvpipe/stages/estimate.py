@@ -9,6 +9,7 @@ import numpy as np
 from fvpipe.cache.step import Step
 from fvpipe.datasets.dataset import Dataset
 from fvpipe.datasets.starter import DEFAULT_METHOD
+from fvpipe.embeddings.catalogue import SOURCES
 from fvpipe.errors import MissingInput
 from fvpipe.evaluation.metrics import class_accuracy, class_accuracy_interval
 from fvpipe.evaluation.protocols.cross_validated import AmongAllClasses, CrossValidated, Everything
@@ -117,7 +118,10 @@ def _declare(stage: TrainStage, options: dict[str, Any], offered: Sequence[str])
     # Its defaults do as well as a search on a folder's few images, in a third of the time.
     asked = options["grid"] | stage.dataset.manifest.grids.get(run.method, {})
     fixed = {k: (getattr(search.method, k),) for k in search.values if k not in asked}
-    return replace(run, searches={objective: replace(search, values=search.values | fixed)})
+    search = replace(search, values=search.values | fixed)
+    if not search.has_choices and all(SOURCES[name].extends for name in run.sources):
+        run = replace(run, protocol=replace(run.protocol, n_validation=0))  # nothing to compare
+    return replace(run, searches={objective: search})
 
 
 def _estimate(stage: TrainStage, run: Run, has_test: bool) -> Estimate:

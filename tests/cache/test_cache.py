@@ -98,6 +98,7 @@ def test_status_says_what_would_run_and_why_without_running_it(pets):
     report = pets.run("status").stdout
     assert "images changed" in report and "Memory: about" in report and "Disk: about" in report
     assert "never made" in pets.run("status", "report", "--table", "1").stdout
+    assert "`fvpipe review` would compute" in pets.run("status", "review").stdout
     assert pets.stored() == before
 
 
