@@ -7,6 +7,7 @@ An image z goes to the nearest prototype, where the directions D in which a clas
     F = z . p - |p|^2 / 2 + (|D (z - p)|^2 - |D|^2 / n_dims) / 2 + offset x favour
 
 The favour helps classes with few images, and |D|^2 / n_dims is what D gives a random image.
+A class without images has no D, and gets a constant in its place.
 Names that were embedded in the images' own space add name_weight x (x . name), and need no image.
 """
 
@@ -27,6 +28,7 @@ from fvpipe.solvers.whitening import Whitening, find_axes
 
 UNKNOWN = -2.0  # below any other score: that of a class with neither images nor a description
 FEW, FEW_WEIGHT = 6, 2.0  # the images at which a small class's favour is halved, and its weight
+AMENDS = 0.0025  # of the usual |D|^4: what D gives a class for images of its described neighbours
 
 
 @dataclass(kw_only=True)
@@ -127,7 +129,10 @@ class Prototypes(Method):
         directions = pooled_directions(self.variation_, shown, square).swapaxes(0, 1)
         self.directions_ = self.whitening_.scaled(directions)
         self.anchors_ = np.vecdot(directions, prototypes)
-        self.intercept_ -= np.vecdot(directions, directions).sum(axis=0) / (2 * shown.shape[1])
+        sizes = np.vecdot(directions, directions).sum(axis=0)  # |D|^2
+        self.intercept_ -= sizes / (2 * shown.shape[1])
+        described = (self.counts_ == 0) & (self.lengths_ > 0)
+        self.intercept_[described] += AMENDS * self._usual(sizes) ** 2
         return self
 
     def _finish(self, products: Matrix, X: Rows, classes: Classes) -> Matrix:

@@ -20,7 +20,7 @@ from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
-VERSION = 8
+VERSION = 9
 WORTH_WORKERS = 3  # seconds that a run took
 
 

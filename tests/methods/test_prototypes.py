@@ -52,6 +52,7 @@ def formula(x, y, phi, test, shrinkage=0.3, gamma=0.3, penalty=0.1, offset=0.2, 
     counts = np.bincount(y, minlength=len(phi))
     ps = np.array([(z[y == c].sum(0) + w * priors[c]) / (counts[c] + w) for c in range(len(phi))])
     square, usual = np.mean(np.sum(ps[y] ** 2, 1)), np.mean(counts[y])
+    sizes = []
     for p, count in zip(ps, counts, strict=True):
         cosines = (unit_rows(ps) @ unit_rows(p)).clip(0) * scatters.any(axis=(1, 2)) * (count > 0)
         pooled = sum(cosines[c] ** 2 * scatters[c] for c in np.argsort(-cosines)[:6])
@@ -60,7 +61,8 @@ def formula(x, y, phi, test, shrinkage=0.3, gamma=0.3, penalty=0.1, offset=0.2, 
         favour = square * (within / (count + w) + 2 * square * few)
         distances = np.sum((test - p) @ metric * (test - p), 1)
         columns.append((np.trace(metric) / len(p) - distances) / 2 + offset * favour)
-    return np.transpose(columns)
+        sizes.append(np.trace(identity - metric))
+    return np.transpose(columns) + 0.0025 * np.mean(np.array(sizes)[y]) ** 2 * (counts == 0)
 
 
 class Classes:
