@@ -18,7 +18,7 @@ from fvpipe.errors import MissingInput, MissingSideFile
 
 if TYPE_CHECKING:
     from fvpipe.cli.session import Session
-    from fvpipe.stages.estimate import Tests
+    from fvpipe.stages.estimate import Training
     from fvpipe.stages.result import Result
     from fvpipe.stages.runs import TrainStage
 
@@ -49,21 +49,21 @@ def _require_read(result: Result, describing: list[str]) -> None:
 
 def _plan(
     stage: TrainStage, given: dict[str, Any], describing: list[str], is_folder: bool
-) -> Tests:
-    from fvpipe.stages.estimate import plan_tests
+) -> Training:
+    from fvpipe.stages.estimate import plan_training
 
     # A blank sheet blocks nothing.
     describing = [each for each in describing if each != "attributes" or stage.dataset.attributes]
     offered = [DESCRIBING[each][0] for each in describing]
     try:
-        tests = plan_tests(stage, given, offered)
+        training = plan_training(stage, given, offered)
     except MissingSideFile as error:
         if not is_folder:
             raise
         advice = "A FOLDER takes --attributes and --descriptions; for more, run `fvpipe init`."
         raise MissingInput(f"No {error.args[0]}. {advice}") from error
-    _require_read(tests.final, describing)
-    return tests
+    _require_read(training.final, describing)
+    return training
 
 
 @click.command()
@@ -172,7 +172,8 @@ def train(
         with suppress(MissingInput):
             trees[index] = stage.embed.steps("hierarchy", plans[index].tested.run)[""]
     needs = [*(step for plan in plans for step in plan.steps), *trees.values()]
-    session.build(needs + (refit := plans[0].refit()).needs if out else needs)
+    refit = plans[0].refit() if out else None
+    session.build(needs + (refit.needs if refit else []))
     for index, plan in enumerate(plans):
         record, result = plan.record(), plan.tested
         if details:
@@ -180,7 +181,7 @@ def train(
             record |= result.hierarchical(trees[index].file) if index in trees else {}
         if confusion:
             write_text(confusion, to_csv(result.confusion()))
-        if out:
+        if refit:
             fitted = refit.model(record, decline)
             record = fitted.facts["run"]
         for notice in record["notices"]:

@@ -15,7 +15,7 @@ DEFAULT_METHOD = "prototypes"
 NAMES_FEATURES = "deep:google/siglip2-base-patch16-224"  # it reads both images and text
 WITHOUT_DEEP = (
     'Using fv-plus, as the "deep" extra is not installed. Its pretrained network is far more '
-    "accurate: on 25 kinds of animal it named 99% of new photographs rightly, and fv-plus 69%. "
+    "accurate: on 25 kinds of animal it named 99% of new photographs rightly, and fv-plus 68%. "
     'To install it, run this in the fvpipe source folder: pip install ".[deep]"'
 )
 TEMPLATE = """\

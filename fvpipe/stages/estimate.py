@@ -15,6 +15,7 @@ from fvpipe.evaluation.metrics import class_accuracy, class_accuracy_interval
 from fvpipe.evaluation.protocols.cross_validated import AmongAllClasses, CrossValidated, Everything
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.selection.run import Run
+from fvpipe.stages.refit import Refit
 from fvpipe.stages.result import Result
 from fvpipe.stages.runs import TrainStage
 
@@ -46,7 +47,7 @@ def _knows_its_classes(stage: TrainStage, run: Run) -> bool:
 
 
 @dataclass(frozen=True)
-class Tests:
+class Training:
     """`tested` gives the figures, and `final` the model. With test images given, they are one."""
 
     tested: Result
@@ -57,10 +58,8 @@ class Tests:
     def steps(self) -> list[Step]:
         return [result.step for result in (self.tested, self.final, self.among_all) if result]
 
-    def refit(self) -> Any:
+    def refit(self) -> Refit:
         """Calibration reuses the folds' scores, if they all had the final model's settings."""
-        from fvpipe.stages.refit import Refit
-
         run = self.tested.run
         fixed = not any(search.has_choices for search in run.searches.values())
         reusable = fixed and not run.weights and isinstance(run.protocol, CrossValidated)
@@ -70,7 +69,7 @@ class Tests:
         return self.final.record()
 
 
-class Estimate(Tests):
+class Estimate(Training):
     def record(self) -> dict[str, Any]:
         """Figures are pooled over the folds."""
         record, tested = self.final.record(), self.tested.record()
@@ -138,7 +137,7 @@ def _estimate(stage: TrainStage, run: Run, has_test: bool) -> Estimate:
     return Estimate(tested, final, among_all)
 
 
-def plan_tests(stage: TrainStage, options: dict[str, Any], offered: Sequence[str]) -> Tests:
+def plan_training(stage: TrainStage, options: dict[str, Any], offered: Sequence[str]) -> Training:
     """The `offered` sources are used unless the method or --embedding names its own."""
     dataset = stage.dataset
     no_protocol = not options["protocol"] and not dataset.labelling.has_unseen_images
@@ -148,4 +147,4 @@ def plan_tests(stage: TrainStage, options: dict[str, Any], offered: Sequence[str
     run = stage.declare(**options)
     if offered and _takes_any_embedding(stage, options, run):
         run = stage.declare(**options | {"embedding": "+".join(offered)})
-    return Tests(result := stage.plan(run), result)
+    return Training(result := stage.plan(run), result)

@@ -18,8 +18,9 @@ from fvpipe.methods.match import Match
 from fvpipe.methods.ovr import OneVsRest
 from fvpipe.methods.reverse_ridge import ReverseRidge
 from fvpipe.methods.sae import Sae
-from fvpipe.solvers import convex
+from fvpipe.solvers import convex, primal
 from fvpipe.solvers.primal import as_rows
+from fvpipe.threads import one_thread
 
 
 @pytest.fixture(params=["as shipped", "tight"])
@@ -146,3 +147,13 @@ def test_small_penalties_converge_with_far_more_images_than_dimensions():
     exact = LogisticRegression(C=1 / penalty, fit_intercept=False, max_iter=5000, tol=1e-8)
     expected = exact.fit(ones, rho[y, column]).decision_function(ones)
     assert np.corrcoef(dap.embed_images(X)[:, column], expected)[0, 1] > 0.99
+
+
+def test_a_combination_is_the_same_on_any_number_of_cores(monkeypatch):
+    monkeypatch.setattr(primal, "SLAB", 7)
+    monkeypatch.setattr(primal, "CHUNK_BYTES", 200)
+    x, coefficients = np.random.default_rng(0).normal(size=(2, 40, 30)).astype(np.float32)
+    alone = primal.Rows(x).combination(coefficients).matrix
+    np.testing.assert_allclose(alone, coefficients.T @ x, atol=1e-4)
+    with one_thread(3):
+        np.testing.assert_array_equal(primal.Rows(x).combination(coefficients).matrix, alone)

@@ -55,3 +55,9 @@ def test_a_method_scores_as_it_did(demo, cli, row):
         if expected:
             found = json.loads(result.stdout)["class_accuracy"]
             assert found == pytest.approx(float(expected), abs=tolerance), protocol
+
+
+def test_prototypes_balance_seen_and_unseen_classes_of_eight_fisher_vectors(demo, cli):
+    words = ("train", *demo, "--protocol", "generalized", "--json", "--method")
+    ours, rival = (json.loads(cli(*words, each).stdout) for each in ("prototypes", "eszsl"))
+    assert ours["harmonic"] > rival["harmonic"] - 10
