@@ -184,9 +184,8 @@ class LabelEmbeddingClassifier(ClassifierMixin, BaseEstimator):
         uses_gram = capacity(run, X.shape, shape, default_memory() - X.nbytes).uses_gram
         rows = GramRows(X, X @ X.T) if uses_gram else Rows(X)
         selection = Selection(run, descriptions, {"class_embeddings": {"": source}}, seen)
-        has_choices = any(search.has_choices for search in run.searches.values())
         with one_thread(default_jobs()):
-            choice = selection.choose(rows, y, split.validation if has_choices else ())
+            choice = selection.choose(rows, y, split.validation if run.has_choices else ())
             rows.memo.clear()
             model = calibrated(selection.model(choice, split), rows, y, run.seed)
             self.model_ = model.fit(rows, y).detached()

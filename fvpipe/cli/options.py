@@ -128,9 +128,11 @@ def with_session(command: Callable[..., None]) -> Any:
 
     @wraps(command)
     def run(**options: Any) -> None:
+        from dataclasses import fields
+
         from fvpipe.cli.session import Session
 
-        shared = {name: options.pop(name) for name in Session.__match_args__}
+        shared = {each.name: options.pop(each.name) for each in fields(Session) if not each.kw_only}
         dry_run = click.get_current_context().meta.get("dry run", False)
         command(Session(dry_run=dry_run, **shared), **options)
 

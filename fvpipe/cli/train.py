@@ -136,6 +136,7 @@ def train(
     from fvpipe.files.atomic import write_text
     from fvpipe.files.sheets import to_csv
     from fvpipe.stages.runs import TrainStage
+    from fvpipe.stages.stages import REUSED
 
     given["dims"] = given["dims"] or None
     given["outside"] = session.own_method(given["method"])
@@ -144,7 +145,7 @@ def train(
 
         raise click.UsageError(f"{NO_FILE} Leave out --out.")
     if encoder := reused_encoder(model, pretrained, given["features"]):
-        given["features"] = "reused"
+        given["features"] = REUSED
     side = {key: given.pop(key) for key in ("attributes", "descriptions")}
     if folder or names:
         options.refuse_dataset("a FOLDER" if folder else "--names")

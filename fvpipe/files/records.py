@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -25,7 +25,6 @@ FORMAT_VERSION = 2
 SEAL, SEAL_BYTES = b"fvpipe crc32 ", 21  # with eight hex digits, after the end of the HDF5 data
 QUICK_TO_CHECK = 20 * 10**6  # bytes
 MAX_ARRAY_BYTES = 64 * 10**9
-T = TypeVar("T")
 
 
 class NewerFormat(FvpipeError):

@@ -125,13 +125,13 @@ class Prototypes(Method):
     def _solve(self) -> Self:
         self.coef_ = self.whitening_.scaled(prototypes := self._prototypes())
         # A class without images gets no directions: borrowed ones alone cost it accuracy.
-        shown, square = prototypes * (self.counts_ > 0)[:, None], self._usual(self.lengths_**2)
-        directions = pooled_directions(self.variation_, shown, square).swapaxes(0, 1)
+        shown, square = self.counts_ > 0, self._usual(self.lengths_**2)
+        directions = pooled_directions(self.variation_, prototypes, shown, square).swapaxes(0, 1)
         self.directions_ = self.whitening_.scaled(directions)
         self.anchors_ = np.vecdot(directions, prototypes)
         sizes = np.vecdot(directions, directions).sum(axis=0)  # |D|^2
-        self.intercept_ -= sizes / (2 * shown.shape[1])
-        described = (self.counts_ == 0) & (self.lengths_ > 0)
+        self.intercept_ -= sizes / (2 * prototypes.shape[1])
+        described = ~shown & (self.lengths_ > 0)
         self.intercept_[described] += AMENDS * self._usual(sizes) ** 2
         return self
 

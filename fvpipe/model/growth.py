@@ -124,10 +124,9 @@ def _labelled_files(folder: Path) -> dict[str, str]:
     return {str(folder / found.paths[row]): found.classes[found.labels[row]] for row in rows}
 
 
-def _new_digests(model: Model, named: dict[str, str]) -> dict[str, str]:
+def _new_digests(model: Model, named: dict[str, str], rows: dict[str, Any]) -> dict[str, str]:
     """Of the files whose content the model lacks, so that adding a folder twice changes nothing."""
-    index, had = NameIndex(model.classes), model.examples
-    rows = {name: index.find(name, "--examples") for name in set(named.values())}
+    had = model.examples
     pairs = zip(had.digests, had.labels, strict=True) if had else ()
     known, digests, moved = {d: model.classes[c] for d, c in pairs}, dict[str, str](), []
     for file, name in named.items():
@@ -152,7 +151,9 @@ def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadabl
     if model.encoder is None:
         raise FvpipeError("This model was trained on given vectors, so it cannot read examples.")
     named, errors = _labelled_files(folder), Errors()
-    digests = _new_digests(model, named)
+    index = NameIndex(model.classes)
+    rows = {name: index.find(name, "--examples") for name in set(named.values())}
+    digests = _new_digests(model, named, rows)
     blocks = list(encode_blocks(model.usable_encoder(), list(digests), errors, n_jobs))
     if errors and not skip_unreadable:
         raise unreadable_images(list(errors.values()))
@@ -160,8 +161,7 @@ def with_examples(model: Model, folder: Path, n_jobs: int | None, skip_unreadabl
         log.warning("Skipped %s.", error)
     if not (files := [file for row, file in enumerate(digests) if row not in errors]):
         return model
-    index, names = NameIndex(model.classes), dict.fromkeys(named[file] for file in files)
-    rows = {name: index.find(name, str(folder)) for name in names}
+    names = dict.fromkeys(named[file] for file in files)
     if new := tuple(name for name in names if rows[name] is None):
         rows |= {name: row for row, name in enumerate(new, len(model.classes))}
         model = _with_undescribed(model, new)

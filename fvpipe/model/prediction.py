@@ -49,7 +49,8 @@ def judged(
     ranked: Sequence[Prediction], chances: Matrix, rule: Rule, measures: Sequence[Vector] | None
 ) -> list[Prediction]:
     """With probabilities and, given each image's familiarity and likeness, without rash answers."""
-    chances = -np.sort(-chances)[:, : len(ranked[0].classes)]
+    top = len(ranked[0].classes)
+    chances = np.sort(np.partition(chances, -top)[:, -top:])[:, ::-1]
     found = [replace(p, probabilities=c) for p, c in zip(ranked, chances.tolist(), strict=True)]
     if measures is None:
         return found

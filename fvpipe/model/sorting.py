@@ -6,6 +6,7 @@ import shutil
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -66,8 +67,9 @@ def _copy_namesakes(sources: Sequence[Path], folder: Path) -> None:
 
 def copy_by_answer(root: Path, predictions: Sequence[Prediction], classes: Sequence[str]) -> None:
     folders, groups = class_folders(classes, root), defaultdict[tuple[Path, str], list[Path]](list)
+    real = cache(os.path.realpath)  # many images share a folder
     for image, answer in {Path(p.image or "").absolute(): p.answer for p in predictions}.items():
-        if os.path.realpath(image.parent) != os.path.realpath(folders[answer]):  # not yet in place
+        if real(image.parent) != real(folders[answer]):  # not yet in place
             groups[folders[answer], _folded(image.name)].append(image)
     # "1 (2).jpg" takes its own name before a second "1.jpg" can.
     for folder, name in sorted(groups, key=lambda key: -len(key[1])):

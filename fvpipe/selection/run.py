@@ -40,6 +40,11 @@ class Run:
         """Whether its embedding can place a class that has no images."""
         return all(SOURCES[name].describes_classes for name in self.sources)
 
+    @property
+    def has_choices(self) -> bool:
+        """Whether any search has settings to compare."""
+        return any(search.has_choices for search in self.searches.values())
+
     def with_seed(self, seed: int) -> "Run":
         searches = {
             k: replace(s, method=replace(s.method, seed=seed)) for k, s in self.searches.items()

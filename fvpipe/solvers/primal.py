@@ -86,8 +86,9 @@ class Rows:
 
     def chunks(self) -> Iterator[tuple[slice, Matrix]]:
         """Read-only blocks of rows, each with its positions."""
-        blocks = ((part, self.read(part)) for part in self._parts())
-        return read_ahead(blocks) if self._parts()[1:] else blocks
+        parts = self._parts()
+        blocks = ((part, self.read(part)) for part in parts)
+        return read_ahead(blocks) if len(parts) > 1 else blocks
 
     def times(self, matrices: Sequence[Matrix]) -> list[Matrix]:
         """X M' for each matrix M, in one pass."""

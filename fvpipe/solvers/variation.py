@@ -5,7 +5,7 @@ A class has too few images to show them all, so it also borrows from the classes
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, slices, unit_rows
+from fvpipe.arrays import Indices, Mask, Matrix, slices, unit_rows
 from fvpipe.solvers.primal import Rows
 from fvpipe.solvers.whitening import MOST_DIMS_WHOLE, Whitening
 
@@ -43,16 +43,18 @@ def with_images(variation: Matrix, X: Rows, labels: Indices, whitening: Whitenin
     return variation
 
 
-def pooled_directions(variation: Matrix, prototypes: Matrix, square: float) -> Matrix:
-    """D for each class, such that (I + S x square / PRIOR)^-1 = I - D'D along S's leading axes.
+def pooled_directions(variation: Matrix, prototypes: Matrix, shown: Mask, square: float) -> Matrix:
+    """D for each `shown` class: (I + S x square / PRIOR)^-1 = I - D'D along S's leading axes.
 
     S sums the lenders' scatter, each weighted by the square of its cosine with the class. `square`
     is the usual |p|^2: where classes hardly differ, the noise in S would drown their differences.
     """
     directions, (_, rank, n_dims) = np.zeros_like(variation), variation.shape
-    lenders = np.flatnonzero(variation.any(axis=(1, 2)))
-    for part in slices(len(prototypes), 256) if len(lenders) else ():
-        cosines = (unit_rows(prototypes[part]) @ unit_rows(prototypes[lenders]).T).clip(0)
+    if not len(lenders := np.flatnonzero(variation.any(axis=(1, 2)))):
+        return directions
+    unit, classes = unit_rows(prototypes), np.flatnonzero(shown)
+    for part in (classes[each] for each in slices(len(classes), 256)):
+        cosines = (unit[part] @ unit[lenders].T).clip(0)
         nearest = np.argsort(-cosines)[:, :N_LENDERS]
         weights = np.take_along_axis(cosines, nearest, 1)[..., None, None]
         lent = (weights * variation[lenders[nearest]]).reshape(len(nearest), -1, n_dims)

@@ -61,8 +61,7 @@ class Training:
     def refit(self) -> Refit:
         """Calibration reuses the folds' scores, if they all had the final model's settings."""
         run = self.tested.run
-        fixed = not any(search.has_choices for search in run.searches.values())
-        reusable = fixed and not run.weights and isinstance(run.protocol, CrossValidated)
+        reusable = not (run.has_choices or run.weights) and isinstance(run.protocol, CrossValidated)
         return Refit(self.final, self.tested.step if reusable else None)
 
     def record(self) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from fvpipe.evaluation.protocols.transductive import Transductive
 from fvpipe.evaluation.splits import Split
 from fvpipe.files.records import Record
 from fvpipe.methods.calibration import held_out_scores
+from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.together import Together
 from fvpipe.model.model import Model
 from fvpipe.selection.choice import Choice
@@ -77,7 +78,7 @@ def _measures(
     """What only the fitted model can tell."""
     phi, (part, *others) = model.class_embeddings, choice.parts
     told = split.candidates  # apart by their embeddings alone
-    told = np.setdiff1d(told, y[split.train]) if choice.objective == "prototypes" else told
+    told = np.setdiff1d(told, y[split.train]) if isinstance(model.method, Prototypes) else told
     n_twins = len(told) - len({row.tobytes() for row in phi[told]})
     if n_twins and selection.run.learner.zero_shot:
         notify(f"{n_twins} class(es) have another's embedding; they tie, and share the credit.")
@@ -107,7 +108,7 @@ def train(
 
     `warm` is the result of the ALE that W starts from, `tuned` that of the run whose choices
     are reused, and `only` the one split to run."""
-    start, X, y = (time.perf_counter(), open_rows(vectors), labelling.y)
+    start, X, y = time.perf_counter(), open_rows(vectors), labelling.y
     splits = list(enumerate(settings.protocol.splits(labelling)))
     splits = splits if only is None else [splits[only]]
     choices, scores, held_out = [], [], []
@@ -150,7 +151,7 @@ def combine(settings: Run, labelling: Labelling, parts: Sequence[Stored], averag
             [np.mean(group, axis=0) for group in each] if average else [a for g in each for a in g]
         )
 
-    splits, y = (settings.protocol.splits(labelling), labelling.y)
+    splits, y = settings.protocol.splits(labelling), labelling.y
     result = evaluate(splits, y, scores("scores"), scores("validation_scores"))
     facts = {
         "choices": [record.facts["choices"][0] for record in records],
