@@ -126,7 +126,7 @@ def test_a_class_gains_with_each_image_and_the_others_lose_little():
         right = Prototypes().fit(x[kept], y[kept], world.phi).decision_function(test).argmax(1)
         accuracies.append([np.mean((right == truth)[side[truth]]) for side in (new, ~new)])
     of_new, of_old = np.transpose(accuracies)
-    assert of_new[0] > 0.1 and (np.diff(of_new) > 0).all()
+    assert of_new[0] > 0.2 and (np.diff(of_new) > 0).all()
     assert of_old.min() > of_old[0] - 0.01 * new.sum()  # a point for each small class
 
 
