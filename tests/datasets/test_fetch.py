@@ -1,7 +1,9 @@
 import hashlib
 import io
+import shutil
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,14 @@ from bench.server import serving
 from fvpipe.datasets import fetch as fetching
 from fvpipe.datasets.manifest import Download
 from fvpipe.errors import FvpipeError
+
+
+@pytest.fixture(autouse=True)
+def disk(monkeypatch):
+    """The published archives need tens of gigabytes, which the machine may not have."""
+    usage = SimpleNamespace(free=10**12)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    return usage
 
 
 @pytest.fixture
@@ -42,6 +52,23 @@ def test_the_command_unpacks_a_zip_and_remembers_the_data_set(served, tmp_path, 
     cli("fetch", "awa2", "--url", f"{url}/a.zip", "--work", tmp_path / "w")
     message = cli("train", "--work", tmp_path / "w", fails=True).stderr
     assert "w/data/Animals_with_Attributes2/predicates.txt is missing" in message
+
+
+def test_a_download_that_the_disk_cannot_hold_is_not_begun(served, tmp_path, cli, disk):
+    folder, url = served
+    tar_of(folder / "a.tgz", "set/a.txt")
+    disk.free = 20 * 10**9
+    ended = cli("fetch", "awa2", "--url", f"{url}/a.tgz", "--to", tmp_path / "to", fails=True)
+    assert f"needs 27.8 GB; {tmp_path / 'to'} has 20.0 GB free" in ended.stderr
+    assert not list((tmp_path / "to").iterdir())
+
+
+def test_an_archive_that_the_disk_cannot_hold_is_not_unpacked(tmp_path, disk):
+    tar_of(tmp_path / "a.tgz", "a.txt")
+    disk.free = 1
+    with pytest.raises(FvpipeError, match="GB is free"):
+        fetching.unpack(tmp_path / "a.tgz", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tgz"]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.tgz", "SHA256"), ("absent.tgz", "404")])
