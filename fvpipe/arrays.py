@@ -1,4 +1,4 @@
-"""Array types and the one normalisation that every layer needs."""
+"""Array types, and the few operations that every layer needs."""
 
 from typing import Any, TypeAlias
 
@@ -27,10 +27,21 @@ def unit_rows(rows: Matrix) -> Matrix:
     return rows * inverse_lengths(rows)
 
 
-def softmax(logits: Matrix, dtype: Any = None) -> Matrix:
-    """Along each row."""
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=dtype)
-    return powers / powers.sum(axis=1, keepdims=True)
+def softmax(logits: Matrix, dtype: Any = None, floor: float | None = None) -> Matrix:
+    """Along each row. No logit counts as lying more than -`floor` below its row's largest."""
+    gaps = logits - logits.max(axis=1, keepdims=True)
+    powers = np.exp(gaps if floor is None else np.maximum(gaps, floor, out=gaps), dtype=dtype)
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
+def top_columns(values: Matrix, k: int) -> Indices:
+    """Of each row's k largest values, largest first. Among equals, the earlier column leads."""
+    k = min(k, values.shape[1])
+    least = np.partition(values, -k)[:, [-k]]
+    rows, columns = np.divmod(np.flatnonzero(~(values < least)), values.shape[1])
+    ranked = columns[np.lexsort((-values[rows, columns], rows))]
+    return ranked[rows.searchsorted(np.arange(len(values)))[:, None] + np.arange(k)]
 
 
 def signed_sqrt(values: Matrix) -> Matrix:

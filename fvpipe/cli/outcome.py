@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fvpipe.display.chance import chance_text
 from fvpipe.errors import listing
 
 MEASURES = {
@@ -20,9 +21,9 @@ def _estimate(record: dict[str, Any]) -> list[str]:
     weakest = ("{class} ({right:.0f} of {tested} right)".format(**c) for c in record["weakest"])
     lines = [f"{interval}, {how} {record['n_test']} photographs"]
     if (among_all := record.get("class_accuracy_among_all")) is not None:
-        chance = 100 / (record["n_classes"] + record["n_described_only"])
+        chance = chance_text(100 / (record["n_classes"] + record["n_described_only"]))
         rivals = "when the classes without photographs compete too"
-        lines += [f"{among_all:.1f}% mean per class {rivals} (chance {chance:.1f}%)"]
+        lines += [f"{among_all:.1f}% mean per class {rivals} (chance {chance}%)"]
     lines += [f"weakest: {', '.join(weakest)}"] * bool(record["weakest"])
     return lines + [f"not tested: {listing(record['untested'], 5)}"] * bool(record["untested"])
 
@@ -45,7 +46,8 @@ def describe_run(record: dict[str, Any], details: bool) -> str:
         lines[0] += ", and {n_described_only} without photographs that the test leaves out"
     if record["accuracy"] is not None:
         lines += [
-            "{class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image (chance {chance:.1f}%)"
+            "{class_accuracy:.1f}% mean per class, {accuracy:.1f}% per image "
+            f"(chance {chance_text(record['chance'])}%)"
         ]
     elif is_estimate or record["protocol"] == "full":
         lines += ["no accuracy: to measure it, give two or more photographs of a class"]

@@ -73,16 +73,19 @@ def predict(
         raise click.UsageError("Give the IMAGES to classify: files, folders or a file of vectors.")
     model = open_model(**opening)
     model = model if decline is None else model.declining(decline)
-    model.candidates(among)  # refuses an empty group before any work
+    classes = model.candidates(among)  # refuses an empty group before any work
     collection = Collection(model, images, opening["jobs"], sort_into)
     ranker, blocks = classifying_together(model, collection) if together else (model, collection)
     advocate = None if why is None else Advocate(ranker, why, among)
-    heard, cases = (advocate.hearing(blocks), advocate.cases) if advocate else (blocks, [])
     if page and model.examples:  # the page reads the training photographs
         check_outputs(model.examples.folder / path for path in model.examples.paths)
     if save:
         save_model(model, save)
-    found = [p for block in heard for p in ranker.predict_vectors(block, top=top, among=among)]
+    found, cases = [], []
+    for vectors in (part for block in blocks for part in model.blocks(block)):
+        scores = ranker.decision_function(vectors, classes)
+        found += ranker.answers(vectors, scores, classes, top)
+        cases += advocate.argue(vectors, scores) if advocate else []
     found = [replace(p, image=name) for name, p in zip(collection.names, found, strict=True)]
     for each, case in zip_longest(found, cases):
         record = {"image": None} | vars(each) | ({"why": case.record()} if case else {})

@@ -8,7 +8,7 @@ from fvpipe.compare.measures import UNCALIBRATED, title_of
 from fvpipe.compare.published import Published
 from fvpipe.compare.rows import Cell, Row, by_dataset, value_text
 from fvpipe.datasets.dataset import Dataset
-from fvpipe.display.tables import Entry, TextTable, as_text
+from fvpipe.display.tables import Entry, TextTable, as_text, chance_entry
 from fvpipe.errors import listing
 from fvpipe.evaluation.significance import LEVEL
 from fvpipe.files.sheets import to_csv
@@ -85,7 +85,7 @@ def _table(
             entries = (_entry(row.cells[measure]) for measure in names)
             lines.append([heading, row.method, row.features, *values, *entries])
         chances = [next(filter(None, (r.cells[m].chance for r in group)), None) for m in names]
-        lines.append([heading, "chance", "", *gaps, *(Entry(each, blank="") for each in chances)])
+        lines.append([heading, "chance", "", *gaps, *(chance_entry(each, "") for each in chances)])
         for each in (each for each in published if each.dataset is dataset):
             mark = OTHER_IMAGES * each.other_images
             entries = (Entry(each.figures.get(m), mark=mark, blank="") for m in names)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from tabulate import tabulate
 
+from fvpipe.display.chance import chance_digits
 from fvpipe.errors import printable
 from fvpipe.files.sheets import to_csv
 
@@ -31,6 +32,10 @@ class Entry:
             "" if self.spread is None else f"± {self.spread:.{self.digits}f}",
             "" if self.published is None else f"({self.published})",
         )
+
+
+def chance_entry(level: float | None, blank: str = Entry.blank) -> Entry:
+    return Entry(level, digits=chance_digits(level), blank=blank)
 
 
 def with_best(entries: Sequence[Entry]) -> list[Entry]:
@@ -102,7 +107,8 @@ def as_csv(table: TextTable, suffixes: Sequence[str] = ("", " sd", " published")
     def cells(item: str | Entry) -> list[object]:
         if isinstance(item, str):
             return [item]
-        return ["" if v is None else round(v, 2) for v in (item.mean, item.spread, item.published)]
+        values = item.mean, item.spread, item.published
+        return ["" if v is None else round(v, max(item.digits, 2)) for v in values]
 
     columns = zip(table.headers, table.numeric, strict=True)
     header = [name + end for name, numeric in columns for end in (suffixes if numeric else [""])]

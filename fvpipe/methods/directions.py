@@ -15,7 +15,7 @@ def favouring(method: Method, vector: Vector, contrast: Vector) -> Vector:
     if isinstance(method := method.innermost, LateFusion):
         return np.mean([favouring(each, vector, contrast) for each in method.methods], axis=0)
     if isinstance(method, Prototypes):
-        return contrast @ method.slopes(vector)
+        return method.slope(vector, contrast)
     # Every other method reads x'W alone. The slope is found there, where dimensions are few.
     weights = vars(method)["weights_"].matrix
     point, identity = weights @ vector, np.eye(len(weights), dtype=np.float32)

@@ -176,11 +176,11 @@ class Prototypes(Method):
             products = images @ method._prototypes()[classes].T
             yield settings, judge(method._finish(products, test, classes))
 
-    def slopes(self, vector: Vector) -> Matrix:
-        """Of each class's score, but for the whitened vector's length: (n_classes, n_dims)."""
+    def slope(self, vector: Vector, contrast: Vector) -> Vector:
+        """Of `scores @ contrast`, but for the whitened vector's length."""
         ((_, (image,)),) = self.whitening_.before_scaling(as_rows(vector[None]))
         along = self.directions_ @ image - self.anchors_
-        return self.coef_ + np.einsum("rc,rcd->cd", along, self.directions_)
+        return contrast @ self.coef_ + np.tensordot(along * contrast, self.directions_)
 
     def embed_images(self, X: Any) -> Matrix | None:
         """The covariance, over the classes, of their embeddings and their likeness to the image."""

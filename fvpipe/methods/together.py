@@ -5,6 +5,7 @@ added to the method's own scores to give new soft labels.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,11 +25,8 @@ ITSELF = 2.5  # an image counts as at most this many times as like itself as its
 SPARSE, MOST_SIZES = 0.2, 1.6  # sizes count for more, up to this, the more uneven they look
 EVEN, PULL = 0.25, 3.0  # the relative variance of sizes that look even, and the pull on them
 ROUNDS, SHIFTS, EQUAL_ROUNDS, BALANCINGS = 8, 5, 20, 20
-
-
-def _softmax(logits: Matrix) -> Matrix:
-    # The floor keeps out denormal numbers, which are very slow.
-    return softmax(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
+LEAST_EVENNESS = 1e-3  # below it, the pull is too weak to be worth its time
+_softmax = partial(softmax, floor=-30)  # denormal numbers are very slow
 
 
 def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:
@@ -53,7 +51,7 @@ def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:
         likeness = products - NEARNESS * (products * labels).sum(axis=0) / sizes
         evidence = LIKENESS * likeness + size_weight * np.log(sizes)
         adjusted = scores + trust * evidence / SCORES
-        for _ in range(SHIFTS):
+        for _ in range(SHIFTS if evenness > LEAST_EVENNESS else 0):
             sizes = _softmax(SCORES * (adjusted + shifts)).sum(axis=0) + 1
             shifts -= np.log(sizes / sizes.mean()) / SCORES
             shifts *= PULL * evenness / (1 + PULL * evenness)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, slices, unit_rows
+from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, slices, top_columns, unit_rows
 from fvpipe.cache.contents import content_digest
 from fvpipe.parts import Storable, with_state
 
@@ -151,8 +151,6 @@ class Examples(Storable):
         rows, cosines = np.empty((len(vectors), k), int), np.empty((len(vectors), k), np.float32)
         for part in slices(len(vectors), PRODUCTS_AT_ONCE // len(self) + 1):
             products = unit_rows(unit_rows(as_matrix(sketch(vectors[part]))) - centre) @ examples.T
-            best = np.argpartition(-products, k - 1)[:, :k]
-            order = np.argsort(-np.take_along_axis(products, best, 1))
-            rows[part] = np.take_along_axis(best, order, 1)
+            rows[part] = top_columns(products, k)
             cosines[part] = np.take_along_axis(products, rows[part], 1)
         return rows, cosines

@@ -1,7 +1,6 @@
 """What speaks for and against one class, image by image."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
@@ -51,21 +50,15 @@ class Advocate:
     def __init__(self, model: Model, name: str, among: str = "all") -> None:
         self.model, self.classes = model, model.candidates(among)
         self.label = NameIndex(model.classes).require(name, "--why")
-        self.name, self.cases = model.classes[self.label], list[Case]()
+        self.name = model.classes[self.label]
         if self.label not in self.classes or len(self.classes) < 2:
             raise FvpipeError(
                 f'--why needs "{self.name}" and another class among the {among} classes.'
             )
         self.column = self.classes.tolist().index(self.label)
 
-    def hearing(self, blocks: Iterable[Matrix]) -> Iterator[Matrix]:
-        """The same blocks of vectors. `cases` grows as they pass."""
-        for block in blocks:
-            self.cases += [case for part in self.model.blocks(block) for case in self.argue(part)]
-            yield block
-
-    def argue(self, vectors: Matrix) -> list[Case]:
-        scores = self.model.decision_function(vectors, self.classes)
+    def argue(self, vectors: Matrix, scores: Matrix) -> list[Case]:
+        """`scores` are the vectors' own, for `classes`."""
         gaps = scores - scores[:, [self.column]]
         gaps[:, self.column] = -np.inf
         rivals = gaps.argmax(axis=1)

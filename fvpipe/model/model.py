@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fvpipe import __version__
-from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices
+from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, slices, top_columns
 from fvpipe.embeddings.base import ClassEmbedding, Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.encoders.base import Encoder
@@ -158,22 +158,26 @@ class Model(Storable):
         """Rank classes for (n_images, n_dims) features."""
         if top < 1:
             raise FvpipeError(f"top is at least 1, not {top}.")
-        classes, reader, found = self.candidates(among), AttributeReader.of(self), []
-        names = [self.classes[c] for c in classes]
-        rule = self.confidence.rule(self.seen_[classes]) if self.confidence else None
-        for block in self.blocks(vectors):
-            scores = self.method.decision_function(block, classes)
-            winners = scores.argmax(axis=1)
-            reasons = reader.reasons(block, classes, winners) if reader else None
-            ranked = rank(scores, names, top, reasons)
-            if rule:
-                measures = self._familiarity(block, scores, classes[winners])
-                ranked = judged(ranked, rule.probabilities(scores), rule, measures)
-            if self.blanks is not None and (not self.confidence or self.confidence.rate):
-                for row in np.flatnonzero(self.blanks.among(block)):
-                    ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
-            found += ranked
-        return found
+        classes = self.candidates(among)
+        scored = ((b, self.method.decision_function(b, classes)) for b in self.blocks(vectors))
+        return [each for pair in scored for each in self.answers(*pair, classes, top)]
+
+    def answers(
+        self, vectors: Matrix, scores: Matrix, classes: Indices, top: int
+    ) -> list[Prediction]:
+        """From the vectors' `scores` for these classes."""
+        best, reader = top_columns(scores, top), AttributeReader.of(self)
+        reasons = reader.reasons(vectors, classes, best[:, 0]) if reader else None
+        ranked = rank(scores, [self.classes[c] for c in classes], best, reasons)
+        if self.confidence:
+            rule = self.confidence.rule(self.seen_[classes])
+            chances = np.take_along_axis(rule.probabilities(scores), best, 1)
+            measures = self._familiarity(vectors, scores, classes[best[:, 0]])
+            ranked = judged(ranked, chances, rule, measures)
+        if self.blanks is not None and (not self.confidence or self.confidence.rate):
+            for row in np.flatnonzero(self.blanks.among(vectors)):
+                ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
+        return ranked
 
     def _familiarity(
         self, vectors: Matrix, scores: Matrix, winners: Indices

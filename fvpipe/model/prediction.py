@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fvpipe.arrays import Matrix, Vector
+from fvpipe.arrays import Indices, Matrix, Vector
 from fvpipe.model.confidence import Rule
 
 NONE_OF_THESE, UNSURE = "none of these", "unsure"
@@ -35,11 +35,11 @@ def ranking_words(found: Prediction) -> list[str]:
 
 
 def rank(
-    scores: Matrix, names: Sequence[str], top: int, reasons: Sequence[list[str]] | None
+    scores: Matrix, names: Sequence[str], best: Indices, reasons: Sequence[list[str]] | None
 ) -> list[Prediction]:
-    """By scores alone, which have a column for each of `names`."""
+    """By scores alone, which have a column for each of `names`. `best` holds those to give."""
     found = []
-    for row, columns in enumerate(np.argsort(-scores, kind="stable")[:, :top]):
+    for row, columns in enumerate(best):
         classes, why = [names[c] for c in columns], reasons[row] if reasons else []
         found.append(Prediction(classes, scores[row, columns].tolist(), why, None, classes[0]))
     return found
@@ -48,9 +48,8 @@ def rank(
 def judged(
     ranked: Sequence[Prediction], chances: Matrix, rule: Rule, measures: Sequence[Vector] | None
 ) -> list[Prediction]:
-    """With probabilities and, given each image's familiarity and likeness, without rash answers."""
-    top = len(ranked[0].classes)
-    chances = np.sort(np.partition(chances, -top)[:, -top:])[:, ::-1]
+    """With the `chances` of their classes and, given each image's familiarity and likeness,
+    without rash answers."""
     found = [replace(p, probabilities=c) for p, c in zip(ranked, chances.tolist(), strict=True)]
     if measures is None:
         return found

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Mask, Matrix, inverse_lengths
+from fvpipe.arrays import Indices, Mask, Matrix, inverse_lengths, top_columns
 from fvpipe.embeddings.base import Descriptions
 from fvpipe.embeddings.fusion import Concatenation
 from fvpipe.embeddings.transform import Transformed
@@ -64,6 +64,6 @@ class AttributeReader:
         return [
             [("" if contrast[i] > 0 else "not ") + names[i] for i in best if share[i] > 0]
             for share, contrast, best in zip(
-                shares, contrasts, np.argsort(-shares)[:, :N_REASONS], strict=True
+                shares, contrasts, top_columns(shares, N_REASONS), strict=True
             )
         ]

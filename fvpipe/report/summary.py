@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fvpipe.display.tables import Entry, TextTable, as_text
+from fvpipe.display.tables import Entry, TextTable, as_text, chance_entry
 from fvpipe.report.cells import Cell, Results, features_title
 from fvpipe.report.conclusions import FAILS, HOLDS, RULE, UNCLEAR, Verdict, claims, judge
 from fvpipe.report.tables import chance_levels, entry, legend, text_table
@@ -23,7 +23,7 @@ def headlines(results: Results) -> TextTable:
                     key = (names.index(dataset.name), dataset.title, label, cell.features)
                     rows.setdefault(key, cell)
     ordered: list[list[str | Entry]] = [
-        [title, label, features_title(features), entry(cell), Entry(cell.chance)]
+        [title, label, features_title(features), entry(cell), chance_entry(cell.chance)]
         for (_, title, label, features), cell in sorted(rows.items(), key=lambda row: row[0][0])
     ]
     caption = legend(list(rows.values()))

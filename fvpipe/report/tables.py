@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from fvpipe.display.chance import chance_text
 from fvpipe.display.tables import Entry, TextTable, as_csv, with_best
 from fvpipe.report.cells import Cell, Table, features_title
 from fvpipe.report.planning import TREE_METRICS
@@ -65,7 +66,7 @@ def legend(cells: list[Cell]) -> str:
 def _chance(level: float, metric: str) -> str:
     if metric == "attribute_auc":
         return f"{level:.0f} for AUC"
-    return f"{level:.1f} among {100 / level:.0f} classes"
+    return f"{chance_text(level)} among {100 / level:.0f} classes"
 
 
 def chance_levels(table: Table) -> str:

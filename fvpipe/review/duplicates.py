@@ -6,7 +6,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fvpipe.arrays import Indices, Matrix, Vector, as_matrix, inverse_lengths, slices, unit_rows
+from fvpipe.arrays import (
+    Indices,
+    Matrix,
+    Vector,
+    as_matrix,
+    inverse_lengths,
+    slices,
+    top_columns,
+    unit_rows,
+)
 from fvpipe.files.images import ImageFile
 from fvpipe.model.examples import PRODUCTS_AT_ONCE, SKETCH_DIMS, sketch
 from fvpipe.review.overlap import are_copies
@@ -34,10 +43,8 @@ def _proposed_pairs(vectors: Matrix) -> tuple[Indices, Vector]:
     for rows in slices(n_images, PRODUCTS_AT_ONCE // n_images + 1):
         products = vectors[rows] @ vectors.T
         np.fill_diagonal(products[:, rows], -2)
-        best = np.argpartition(products, -k)[:, -k:]
-        found = np.take_along_axis(products, best, 1)
-        nearest[rows] = np.take_along_axis(best, np.argsort(-found), 1)
-        cosines[rows] = -np.sort(-found)
+        nearest[rows] = top_columns(products, k)
+        cosines[rows] = np.take_along_axis(products, nearest[rows], 1)
     # The constant lets a copy stand out even where all ten neighbours are copies.
     ratios = (1 - cosines[:, :N_PROPOSED]) / (1.1 - cosines[:, -1:])
     images, ranks = np.unravel_index(np.argsort(ratios, axis=None, kind="stable"), ratios.shape)

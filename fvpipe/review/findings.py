@@ -9,6 +9,7 @@ import numpy as np
 
 from fvpipe.arrays import Indices, Mask
 from fvpipe.datasets.dataset import Dataset
+from fvpipe.display.chance import chance_text
 from fvpipe.review.blanks import blank_frames
 from fvpipe.review.duplicates import copy_groups
 from fvpipe.review.held_out import HeldOut, hold_out
@@ -64,7 +65,8 @@ class Review:
             agreed = 100 * (1 - self.mistaken[judged].mean())
             lines.append(
                 f"Cross-validation agrees with {agreed:.1f}% of the labels (chance "
-                f"{100 / n_classes:.1f}%). The lower that is, the more wrong labels it misses."
+                f"{chance_text(100 / n_classes)}%). The lower that is, the more wrong labels it "
+                "misses."
             )
         if not judged.all():
             lines.append(

@@ -5,7 +5,7 @@ A class has too few images to show them all, so it also borrows from the classes
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Mask, Matrix, slices, unit_rows
+from fvpipe.arrays import Indices, Mask, Matrix, slices, top_columns, unit_rows
 from fvpipe.solvers.primal import Rows
 from fvpipe.solvers.whitening import MOST_DIMS_WHOLE, Whitening
 
@@ -55,7 +55,7 @@ def pooled_directions(variation: Matrix, prototypes: Matrix, shown: Mask, square
     unit, classes = unit_rows(prototypes), np.flatnonzero(shown)
     for part in (classes[each] for each in slices(len(classes), 256)):
         cosines = (unit[part] @ unit[lenders].T).clip(0)
-        nearest = np.argsort(-cosines)[:, :N_LENDERS]
+        nearest = top_columns(cosines, N_LENDERS)
         weights = np.take_along_axis(cosines, nearest, 1)[..., None, None]
         lent = (weights * variation[lenders[nearest]]).reshape(len(nearest), -1, n_dims)
         scaled, squares = _leading(lent, rank)

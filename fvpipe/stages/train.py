@@ -31,7 +31,7 @@ from fvpipe.solvers.primal import Rows
 from fvpipe.stages.embed import load_source
 from fvpipe.stages.vectors import StoredVectors
 
-VERSION = 5
+VERSION = 6
 MOST_MEASURED_DIMS = 4096  # test images are held in the embedding's space to measure them there
 
 

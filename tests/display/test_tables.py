@@ -1,7 +1,18 @@
 from dataclasses import replace
 
+import pytest
+
+from fvpipe.display.chance import chance_text
 from fvpipe.display.latex import as_latex
-from fvpipe.display.tables import Entry, TextTable, as_csv, as_markdown, with_best
+from fvpipe.display.tables import (
+    Entry,
+    TextTable,
+    as_csv,
+    as_markdown,
+    as_text,
+    chance_entry,
+    with_best,
+)
 
 ODD = "50% _a_ #1 {x} \\input ~^& mésange 鳥 ą --all " + "/very-long" * 12
 
@@ -34,3 +45,12 @@ def test_a_table_as_wide_as_the_papers_fits_with_no_package(latex, tmp_path):
 def test_wide_long_and_oddly_named_tables_fit(latex, tmp_path):
     odd = replace(table(3, 2, ODD), title=ODD, caption=ODD, notes=[ODD])
     latex(tmp_path, r"\clearpage".join(map(as_latex, [table(2, 14), table(90, 6), odd])))
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "text"), [(3, "33.3"), (200, "0.5"), (5000, "0.02"), (20_000, "0.005")]
+)
+def test_chance_is_never_rounded_to_nothing(n_classes, text):
+    table = TextTable("t", "T", ["Chance"], [[chance_entry(100 / n_classes)]])
+    assert chance_text(100 / n_classes) == as_text(table).split()[-1] == text
+    assert as_csv(table).splitlines()[1].startswith(text)
