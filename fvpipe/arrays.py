@@ -10,6 +10,7 @@ Vector: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 Picture: TypeAlias = NDArray[Any]  # (height, width, 3), RGB, uint8
+NO_DENORMALS = -30  # a floor for `softmax` in float32, whose tiniest numbers are very slow
 
 
 def as_matrix(values: ArrayLike) -> Matrix:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Matrix, Vector, softmax, unit_rows
+from fvpipe.arrays import NO_DENORMALS, Indices, Matrix, Vector, softmax, unit_rows
 from fvpipe.methods.base import ALL, Classes, Method
 from fvpipe.methods.prototypes import Prototypes
 from fvpipe.methods.wrapper import Wrapper
@@ -26,7 +26,7 @@ SPARSE, MOST_SIZES = 0.2, 1.6  # sizes count for more, up to this, the more unev
 EVEN, PULL = 0.25, 3.0  # the relative variance of sizes that look even, and the pull on them
 ROUNDS, SHIFTS, EQUAL_ROUNDS, BALANCINGS = 8, 5, 20, 20
 LEAST_EVENNESS = 1e-3  # below it, the pull is too weak to be worth its time
-_softmax = partial(softmax, floor=-30)  # denormal numbers are very slow
+_softmax = partial(softmax, floor=NO_DENORMALS)
 
 
 def _of_any_sizes(scores: Matrix, gram: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fvpipe.arrays import Indices, Mask, Matrix, Vector, as_matrix, softmax
+from fvpipe.arrays import NO_DENORMALS, Indices, Mask, Matrix, Vector, as_matrix, softmax
 from fvpipe.errors import notify
 from fvpipe.evaluation.metrics import class_shares
 from fvpipe.evaluation.protocols.cross_validated import image_folds
@@ -37,7 +37,8 @@ def fit_temperature(scores: Matrix, truth: Indices) -> float:
     scale, low, high = float(scores.std()) or 1.0, -9.0, 9.0
     for _ in range(16):
         middle = (low + high) / 2
-        expected = np.vecdot(softmax(scores / float(scale * np.exp(middle)), float), scores).mean()
+        chances = softmax(scores / float(scale * np.exp(middle)), floor=NO_DENORMALS)
+        expected = np.vecdot(chances, scores).mean(dtype=float)
         low, high = (middle, high) if expected > target else (low, middle)
     return float(scale * np.exp(middle))
 

@@ -20,7 +20,7 @@ from fvpipe.stages.examples import training_examples
 from fvpipe.stages.result import Result
 from fvpipe.stages.train import open_rows, open_selection, stored_choices
 
-VERSION = 9
+VERSION = 10
 WORTH_WORKERS = 3  # seconds that a run took
 
 
