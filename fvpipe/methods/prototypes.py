@@ -29,6 +29,7 @@ from fvpipe.solvers.whitening import Whitening, find_axes
 UNKNOWN = -2.0  # below any other score: that of a class with neither images nor a description
 FEW, FEW_WEIGHT = 6, 2.0  # the images at which a small class's favour is halved, and its weight
 AMENDS = 0.0025  # of the usual |D|^4: what D gives a class for images of its described neighbours
+NAME_WEIGHTS = (24.0, 16.0, 8.0, 3.0, 1.0)  # the low ones suit many classes with attributes too
 
 
 @dataclass(kw_only=True)
@@ -61,7 +62,7 @@ class Prototypes(Method):
     anchors_: Matrix = fitted()  # D p: (rank, n_classes)
 
     def default_grid(self) -> Grid:
-        return self.grid | ({} if self.names_start is None else {"name_weight": (24.0, 8.0, 2.0)})
+        return self.grid | ({} if self.names_start is None else {"name_weight": NAME_WEIGHTS})
 
     def fit(self, X: Any, y: Indices, class_embeddings: Matrix) -> Self:
         X, y = as_rows(X), label_rows(y)
