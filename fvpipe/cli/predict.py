@@ -82,10 +82,9 @@ def predict(
     if save:
         save_model(model, save)
     found, cases = [], []
-    for vectors in (part for block in blocks for part in model.blocks(block)):
-        scores = ranker.decision_function(vectors, classes)
-        found += ranker.answers(vectors, scores, classes, top)
-        cases += advocate.argue(vectors, scores) if advocate else []
+    for scored in (each for block in blocks for each in ranker.scored(block, classes)):
+        found += ranker.answers([scored], classes, top)
+        cases += advocate.argue(*scored) if advocate else []
     found = [replace(p, image=name) for name, p in zip(collection.names, found, strict=True)]
     for each, case in zip_longest(found, cases):
         record = {"image": None} | vars(each) | ({"why": case.record()} if case else {})

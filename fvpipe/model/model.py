@@ -1,7 +1,7 @@
 """A model goes from images to ranked classes. The commands and Python share this one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -31,6 +31,7 @@ from fvpipe.parts import Storable, fitted, with_state
 from fvpipe.solvers.labels import seen_classes
 
 SCORES_AT_ONCE = 2_000_000
+Scored = tuple[Matrix, Matrix]  # some vectors, and their scores for the candidate classes
 UNCALIBRATED = (
     "This model was not calibrated on held-out images, which probabilities and declining need. "
     "Train it again, with two images or more of each class."
@@ -133,6 +134,9 @@ class Model(Storable):
         vectors, size = self.checked(vectors), SCORES_AT_ONCE // len(self.classes) + 1
         return [vectors[rows] for rows in slices(len(vectors), size)]
 
+    def scored(self, vectors: Any, classes: Indices) -> Iterator[Scored]:
+        return ((b, self.method.decision_function(b, classes)) for b in self.blocks(vectors))
+
     def decision_function(self, vectors: Any, classes: Classes = ALL) -> Matrix:
         """(n_images, n_classes) for (n_images, n_dims) features."""
         return self.method.decision_function(self.checked(vectors), classes)
@@ -159,25 +163,24 @@ class Model(Storable):
         if top < 1:
             raise FvpipeError(f"top is at least 1, not {top}.")
         classes = self.candidates(among)
-        scored = ((b, self.method.decision_function(b, classes)) for b in self.blocks(vectors))
-        return [each for pair in scored for each in self.answers(*pair, classes, top)]
+        return self.answers(self.scored(vectors, classes), classes, top)
 
-    def answers(
-        self, vectors: Matrix, scores: Matrix, classes: Indices, top: int
-    ) -> list[Prediction]:
-        """From the vectors' `scores` for these classes."""
-        best, reader = top_columns(scores, top), AttributeReader.of(self)
-        reasons = reader.reasons(vectors, classes, best[:, 0]) if reader else None
-        ranked = rank(scores, [self.classes[c] for c in classes], best, reasons)
-        if self.confidence:
-            rule = self.confidence.rule(self.seen_[classes])
-            chances = np.take_along_axis(rule.probabilities(scores), best, 1)
-            measures = self._familiarity(vectors, scores, classes[best[:, 0]])
-            ranked = judged(ranked, chances, rule, measures)
-        if self.blanks is not None and (not self.confidence or self.confidence.rate):
-            for row in np.flatnonzero(self.blanks.among(vectors)):
-                ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
-        return ranked
+    def answers(self, scored: Iterable[Scored], classes: Indices, top: int) -> list[Prediction]:
+        names, reader, found = [self.classes[c] for c in classes], AttributeReader.of(self), []
+        rule = self.confidence.rule(self.seen_[classes]) if self.confidence else None
+        for vectors, scores in scored:
+            best = top_columns(scores, top)
+            reasons = reader.reasons(vectors, classes, best[:, 0]) if reader else None
+            ranked = rank(scores, names, best, reasons)
+            if rule:
+                chances = np.take_along_axis(rule.probabilities(scores), best, 1)
+                measures = self._familiarity(vectors, scores, classes[best[:, 0]])
+                ranked = judged(ranked, chances, rule, measures)
+            if self.blanks is not None and (not self.confidence or self.confidence.rate):
+                for row in np.flatnonzero(self.blanks.among(vectors)):
+                    ranked[row] = replace(ranked[row], answer=None, declined=NONE_OF_THESE)
+            found += ranked
+        return found
 
     def _familiarity(
         self, vectors: Matrix, scores: Matrix, winners: Indices
